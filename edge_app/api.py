@@ -1,0 +1,57 @@
+"""The Python API: an array in, findings out."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from edge_app.arrays import Box, Image
+from edge_app.boxes import as_box
+from edge_app.catalog.library import Library
+from edge_app.findings import Hazard, Product
+from edge_app.hazard.task import HazardTask
+from edge_app.images import to_bgr
+from edge_app.inference.bundle import Bundle
+from edge_app.shelf.embed import Embedder
+from edge_app.shelf.task import ShelfTask
+
+
+class Analyzer:
+    """Images are arrays in OpenCV's channel order (grey, BGR or BGRA) of 8 or 16 bits. Models load on first use."""
+
+    def __init__(
+        self,
+        catalog: str | PathLike[str] | None = None,
+        *,
+        models: str | PathLike[str] | None = None,
+        threads: int | None = None,
+        min_score: float | None = None,
+    ):
+        self.bundle = Bundle(Path(models) if models else None, threads)
+        self._catalog, self._min_score = Path(catalog) if catalog else None, min_score
+
+    @cached_property
+    def hazard_task(self) -> HazardTask:
+        return HazardTask(self.bundle.model("hazard"), self._min_score)
+
+    @cached_property
+    def shelf_task(self) -> ShelfTask:
+        embedder = Embedder(self.bundle.model("embedder"))
+        return ShelfTask(
+            self.bundle.model("detector"), embedder, Library(embedder, self._catalog).index(), self._min_score
+        )
+
+    def hazards(self, image: Image) -> list[Hazard]:
+        return self.hazard_task(to_bgr(image))
+
+    def products(self, image: Image) -> list[Product]:
+        """The packs in view. With no catalogue each has a box and no SKU."""
+        return self.shelf_task(to_bgr(image))
+
+    def identify(self, image: Image) -> Product:
+        """Name a photo of one product."""
+        return self.shelf_task.identify(to_bgr(image))
+
+    def gaps(self, image: Image) -> list[Box]:
+        """Boxes of empty shelf space."""
+        task = self.shelf_task
+        return [as_box(box) for box in task.locate(to_bgr(image)).gaps(task.detector.thresholds["gap"])]

@@ -1,0 +1,65 @@
+"""Geometry on boxes held as N x 4 arrays of x0, y0, x1, y1."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from edge_app.arrays import Array, Box, Image
+
+
+def as_xyxy(boxes: Iterable[Sequence[float]]) -> Array:
+    return np.array(list(boxes), np.float32).reshape(-1, 4)
+
+
+def as_box(xyxy: Iterable[float]) -> Box:
+    x0, y0, x1, y1 = (round(float(value), 1) for value in xyxy)
+    return x0, y0, x1, y1
+
+
+def sizes_wh(xyxy: Array) -> Array:
+    return np.subtract(xyxy[:, 2:], xyxy[:, :2])  # type: ignore[no-any-return]
+
+
+def centres(xyxy: Array) -> Array:
+    return (xyxy[:, 2:] + xyxy[:, :2]) / 2
+
+
+def areas(xyxy: Array) -> Array:
+    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
+
+
+def intersections(a: Array, b: Array) -> Array:
+    width = np.minimum(a[:, None, 2], b[:, 2]) - np.maximum(a[:, None, 0], b[:, 0])
+    height = np.minimum(a[:, None, 3], b[:, 3]) - np.maximum(a[:, None, 1], b[:, 1])
+    shared: Array = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared
+
+
+def iou(a: Array, b: Array) -> Array:
+    shared = intersections(a, b)
+    return shared / (areas(a)[:, None] + areas(b) - shared + 1e-9)
+
+
+def coverage(a: Array, b: Array) -> Array:
+    """The share of each box of `a` that each box of `b` covers."""
+    return intersections(a, b) / (areas(a)[:, None] + 1e-9)
+
+
+def match(a: Array, b: Array, least_iou: float) -> dict[int, int]:
+    """Pair boxes one to one. Earlier boxes of `a` choose first, each taking its best free box of `b`."""
+    pairs: dict[int, int] = {}
+    if len(b):
+        overlap = iou(a, b)
+        for index, row in enumerate(overlap):
+            if row[best := int(row.argmax())] >= least_iou:
+                pairs[index] = best
+                overlap[:, best] = -1
+    return pairs
+
+
+def crop(image: Image, box: Sequence[float] | Array, margin: float = 0) -> Image:
+    """A view of the box, grown on each side by `margin` times its size, and never empty."""
+    height, width = image.shape[:2]
+    pad_x, pad_y = (box[2] - box[0]) * margin, (box[3] - box[1]) * margin
+    x0, y0 = min(max(round(box[0] - pad_x), 0), width - 1), min(max(round(box[1] - pad_y), 0), height - 1)
+    return image[y0 : max(round(box[3] + pad_y), y0 + 1), x0 : max(round(box[2] + pad_x), x0 + 1)]

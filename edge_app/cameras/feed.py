@@ -1,0 +1,86 @@
+"""A camera read in its own thread, which keeps only the newest frame and reopens the source for ever."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+from edge_app.arrays import Image
+from edge_app.cameras.frames import Frame
+from edge_app.cameras.sources import open_source, upright
+from edge_app.config import Camera
+from edge_app.errors import AisledError
+
+log = logging.getLogger(__name__)
+RETRY_S = (0.2, 5)
+
+
+class Pace:
+    """Lets `rate` moments a second through, evenly, whatever their own rate."""
+
+    def __init__(self, rate: float):
+        self._period, self._next = 1 / rate, -float("inf")
+
+    def due(self, clock: float) -> bool:
+        if clock < self._next - self._period / 4:
+            return False
+        self._next = (self._next if clock < self._next + self._period else clock) + self._period
+        return True
+
+
+def sample_rate(camera: Camera) -> float:
+    """At least once a second, so that a slow task does not delay noticing a blind camera."""
+    return max(1, *map(camera.rate_of, camera.tasks))
+
+
+def replay_frames(camera: Camera, start: datetime) -> Iterator[Frame]:
+    pace = Pace(sample_rate(camera))
+    with closing(open_source(camera)) as shots:
+        for moment, pixels in shots:
+            assert moment is not None
+            if pace.due(moment):
+                yield Frame(upright(pixels(), camera), moment, start + timedelta(seconds=moment))
+
+
+class Feed(threading.Thread):
+    def __init__(self, camera: Camera, deliver: Callable[[Frame], None], stopping: threading.Event):
+        super().__init__(name=f"camera {camera.name}", daemon=True)
+        self.camera, self._deliver, self._stopping = camera, deliver, stopping
+        self._pace = Pace(sample_rate(camera))
+        self.error: str | None = None
+        self.ended = False
+
+    def run(self) -> None:
+        delay = RETRY_S[0]
+        while not self._stopping.is_set():
+            try:
+                for pixels in self._shots():
+                    if self._pace.due(clock := time.monotonic()):
+                        self._deliver(Frame(upright(pixels(), self.camera), clock, datetime.now(UTC)))
+                        self.error, delay = None, RETRY_S[0]
+                if not self.camera.loop:
+                    self.ended = True
+                    return
+            except Exception as error:
+                message = (
+                    str(error) if isinstance(error, AisledError) else f"reading failed with {type(error).__name__}"
+                )
+                if message != self.error:
+                    log.warning("camera %s: %s", self.camera.name, message)
+                self.error = message
+                self._stopping.wait(delay)
+                delay = min(delay * 2, RETRY_S[1])
+
+    def _shots(self) -> Iterator[Callable[[], Image]]:
+        """Files play at their own speed, as a live source would."""
+        start, last, step = time.monotonic(), 0.0, 1 / sample_rate(self.camera)
+        with closing(open_source(self.camera)) as shots:
+            for moment, pixels in shots:
+                if moment:
+                    step, last = moment - last, moment
+                if self._stopping.wait(0 if moment is None else start + moment - time.monotonic()):
+                    return
+                yield pixels
+        self._stopping.wait(step)

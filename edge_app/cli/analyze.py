@@ -1,0 +1,108 @@
+"""`aisled analyze`."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from tqdm import tqdm
+
+from edge_app.api import Analyzer
+from edge_app.arrays import Image
+from edge_app.cameras.sources import video_shots
+from edge_app.cli.base import printable
+from edge_app.drawing import draw
+from edge_app.errors import AisledError
+from edge_app.findings import Hazard, Product
+from edge_app.images import IMAGE_SUFFIXES, encode, list_images, read_image
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg"}
+Findings = Sequence[Hazard | Product]
+
+
+@dataclass
+class Printer:
+    key: str
+    as_json: bool
+    width: int
+
+    def _line(self, *cells: object) -> None:
+        widths = (self.width, 7, 22, 5, 1)
+        row = (printable(cell).ljust(width) for cell, width in zip(cells, widths, strict=True))
+        tqdm.write("  ".join(row).rstrip())
+
+    def header(self) -> None:
+        if not self.as_json:
+            self._line("image", "ms", "box", "score", "found")
+
+    def findings(self, where: dict[str, Any], ms: float, findings: Findings) -> None:
+        if self.as_json:
+            tqdm.write(json.dumps({**where, "ms": round(ms, 2), self.key: to_jsonable_python(findings)}))
+            return
+        name = where["image"] + (f" @{where['time']:.2f}" if "time" in where else "")
+        for one in findings:
+            what = one.kind if isinstance(one, Hazard) else f"{one.sku or 'unknown'}  {one.name or ''}"
+            self._line(name, f"{ms:.1f}", " ".join(f"{value:.0f}" for value in one.box), f"{one.score:.2f}", what)
+        if not findings:
+            self._line(name, f"{ms:.1f}", "", "", "nothing")
+
+    def fault(self, path: Path, error: AisledError) -> None:
+        if self.as_json:
+            tqdm.write(json.dumps({"image": str(path), "error": str(error)}))
+        tqdm.write(f"Error: {printable(error)}", sys.stderr)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    videos = [one for one in path.rglob("*") if one.suffix.lower() in VIDEO_SUFFIXES and not one.name.startswith(".")]
+    return sorted(list_images(path, "**/*") + videos) or [path]
+
+
+def _pictures(path: Path) -> Iterator[tuple[dict[str, Any], Image]]:
+    if path.is_dir():
+        raise AisledError(f"{path} holds no pictures ({' '.join(sorted(IMAGE_SUFFIXES))}) or videos; check the folder")
+    if path.suffix.lower() not in VIDEO_SUFFIXES:
+        yield {"image": str(path)}, read_image(path)
+        return
+    for number, (moment, pixels) in enumerate(
+        tqdm(video_shots(path), path.name, unit="frame", delay=2, leave=False, disable=None)
+    ):
+        yield {"image": str(path), "frame": number, "time": round(moment or 0, 3)}, pixels()
+
+
+def _save(folder: Path, stem: str, image: Image) -> None:
+    """Never over another file: two inputs may share a name, and the folder may be the inputs' own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (folder / (f"{stem}-{number}.jpg" if number > 1 else f"{stem}.jpg") for number in count(1))
+    next(path for path in names if not path.exists()).write_bytes(encode(image, quality=92))
+
+
+def analyze_paths(analyzer: Analyzer, task: str, paths: Sequence[Path], as_json: bool, drawn: Path | None) -> bool:
+    """False if any input could not be read; the rest are analysed all the same."""
+    find: Callable[[Image], Findings] = analyzer.hazard_task if task == "hazard" else analyzer.shelf_task
+    if task == "crop":
+        find = lambda image: [analyzer.identify(image)]  # noqa: E731
+    files = [file for path in paths for file in _files(path)]
+    width = max(len(str(file)) + 8 * (file.suffix.lower() in VIDEO_SUFFIXES) for file in files)
+    printer, all_read = Printer("hazards" if task == "hazard" else "products", as_json, max(width, 5)), True
+    printer.header()
+    for file in tqdm(files, unit="file", delay=2, leave=False, disable=None):
+        try:
+            for where, image in _pictures(file):
+                start = time.perf_counter()
+                findings = find(image)
+                printer.findings(where, (time.perf_counter() - start) * 1000, findings)
+                if drawn:
+                    _save(
+                        drawn, file.stem + (f"-{where['frame']:06d}" if "frame" in where else ""), draw(image, findings)
+                    )
+        except AisledError as error:
+            printer.fault(file, error)
+            all_read = False
+    return all_read

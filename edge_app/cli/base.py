@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge_app.errors import AisledError
+
+
+class Commands(click.Group):
+    """Shows a fault that the user can mend as one line, with exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AisledError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(f"{error}; check the path, its rights and the disk") from None
+
+
+PATH = click.Path(path_type=Path, readable=False)
+models_option = click.option("--models", type=PATH, help="A folder of models, in place of the shipped ones.")
+threads_option = click.option("--threads", type=click.IntRange(1, 64), help="Default: one a core, up to four.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+
+
+def printable(text: object) -> str:
+    """Text from a user's file cannot move the cursor or break a table's row."""
+    return "".join(character if character.isprintable() else " " for character in str(text))
+
+
+def echo_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,114 @@
+"""`aisled catalog`."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_app.cli.base import PATH, echo_table, json_option, models_option, threads_option
+from edge_app.errors import AisledError
+
+if TYPE_CHECKING:
+    from edge_app.shelf.embed import Embedder
+
+catalog_argument = click.argument("path", metavar="CATALOG", type=PATH)
+
+
+def embedder_of(models: Path | None, threads: int | None) -> "Embedder":
+    from edge_app.inference.bundle import Bundle
+    from edge_app.shelf.embed import Embedder
+
+    return Embedder(Bundle(models, threads or os.cpu_count()).model("embedder"))
+
+
+@click.group()
+def catalog() -> None:
+    """Build and edit the catalogue of products."""
+
+
+@catalog.command()
+@click.argument("source", metavar="CSV_OR_FOLDER", type=PATH)
+@click.option("--output", type=PATH, required=True)
+@threads_option
+@models_option
+def build(source: Path, output: Path, threads: int | None, models: Path | None) -> None:
+    """Build from a CSV (sku, image, and optionally name, category, gtin) or a folder of pictures named by SKU."""
+    from edge_app.catalog.build import build_catalog
+    from edge_app.catalog.library import Library
+    from edge_app.catalog.sources import read_sources
+
+    sources = read_sources(source)
+    build_catalog(sources, output, embedder := embedder_of(models, threads))
+    references = len(Library(embedder, output).index())  # which leaves a large index cached beside the file
+    click.echo(f"{output}: {len({one.item.sku for one in sources})} products, {references} references")
+
+
+@catalog.command()
+@catalog_argument
+@click.argument("sku")
+@click.argument("images", nargs=-1, required=True, type=PATH)
+@click.option("--name")
+@click.option("--category")
+@click.option("--gtin")
+@click.option("--replace", is_flag=True, help="Drop the product's other references.")
+@models_option
+def add(
+    path: Path, sku: str, images: tuple[Path, ...], name: str | None, category: str | None, gtin: str | None,
+    replace: bool, models: Path | None,
+) -> None:  # fmt: skip
+    """Add references to a new or existing product. A running daemon follows."""
+    from edge_app.catalog.build import add_references
+    from edge_app.catalog.sources import Source, checked_item
+    from edge_app.catalog.store import open_catalog
+
+    item = checked_item(sku, name, category, gtin)
+    with open_catalog(path) as opened:
+        add_references(opened, [Source(item, image) for image in images], embedder_of(models, 1), replace)
+    click.echo(f"{path}: added to {item.sku}")
+
+
+@catalog.command()
+@catalog_argument
+@click.argument("skus", nargs=-1, required=True)
+def remove(path: Path, skus: tuple[str, ...]) -> None:
+    """Remove products. A running daemon follows."""
+    from edge_app.catalog.store import open_catalog
+
+    with open_catalog(path) as opened:
+        for sku in dict.fromkeys(skus):
+            if not opened.unlink(sku):
+                raise AisledError(f"{sku!r} is not in {path}, so nothing was removed; see `aisled catalog list`")
+        opened.prune()
+    click.echo(f"{path}: removed {', '.join(skus)}")
+
+
+@catalog.command("list")
+@catalog_argument
+@json_option
+def list_(path: Path, as_json: bool) -> None:
+    """List the products."""
+    from edge_app.catalog.store import open_catalog
+
+    with open_catalog(path) as opened:
+        rows = [asdict(item) | {"references": count} for item, count in opened.items()]
+    if as_json:
+        for row in rows:
+            click.echo(json.dumps(row))
+    else:
+        echo_table([("sku", "name", "category", "gtin", "references"), *(tuple(row.values()) for row in rows)])
+
+
+@catalog.command()
+@catalog_argument
+@models_option
+def check(path: Path, models: Path | None) -> None:
+    """Name the pairs of products that are too alike to tell apart, and embed again what another model embedded."""
+    from edge_app.catalog.library import Library
+
+    if pairs := Library(embedder_of(models, None), path).look_alikes():
+        rows = [(f"{similarity:.2f}", one.sku, one.name, other.sku, other.name) for one, other, similarity in pairs]
+        echo_table([("similarity", "sku", "name", "sku", "name"), *rows])
+    click.echo(f"{len(pairs)} pairs are too alike to tell apart")

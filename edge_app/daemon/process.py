@@ -1,0 +1,57 @@
+"""The daemon as a process: signals, reloads and systemd's watchdog."""
+
+import logging
+import os
+import signal
+import time
+from pathlib import Path
+
+from edge_app.config import Config, load_config
+from edge_app.daemon import system
+from edge_app.daemon.engine import Engine
+from edge_app.daemon.service import HUNG_S, Daemon
+from edge_app.errors import AisledError
+
+log = logging.getLogger(__name__)
+
+
+def serve(path: Path) -> None:
+    """Run until SIGTERM or SIGINT. SIGHUP loads the config again, and a bad one leaves the old in force."""
+    signals: list[int] = []
+    daemon = Daemon(config := load_config(path))
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.append(received))
+    while True:
+        with daemon:
+            system.notify_systemd("READY=1")
+            new = _supervise(daemon, path, signals)
+            system.notify_systemd("RELOADING=1" if new else "STOPPING=1")
+        if not new:
+            return
+        try:
+            daemon, config = Daemon(new), new
+            log.info("the config is reloaded")
+        except AisledError as error:
+            log.error("the old config stays in force: %s", error)
+            daemon = Daemon(config)
+
+
+def _supervise(daemon: Daemon, path: Path, signals: list[int]) -> Config | None:
+    """Returns the config to go on with, or None to stop."""
+    watchdog, fed = system.watchdog_seconds(), 0.0
+    while True:
+        time.sleep(0.1)
+        if watchdog and time.monotonic() - fed > watchdog / 4 and not daemon.stuck(min(HUNG_S, watchdog / 2)):
+            system.notify_systemd("WATCHDOG=1")
+            fed = time.monotonic()
+        if not watchdog and (stuck := daemon.stuck(4 * HUNG_S)):
+            log.critical("%s has hung; stopping, so that the aisle shows as unwatched", stuck[0])
+            os._exit(1)
+        while signals:
+            if signals.pop() != signal.SIGHUP:
+                return None
+            try:
+                Engine(config := load_config(path), "this is a trial load")
+                return config
+            except AisledError as error:
+                log.error("the old config stays in force: %s", error)

@@ -1,0 +1,39 @@
+"""What the daemon asks of, and tells, the operating system."""
+
+import ctypes
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+_LIBC = ctypes.CDLL(None)
+TIME_ERROR = 5
+
+
+def clock_synced() -> bool:
+    """The kernel's own flag, which chrony, ntpd and systemd-timesyncd all keep."""
+    return hasattr(_LIBC, "adjtimex") and 0 <= _LIBC.adjtimex(ctypes.create_string_buffer(512)) < TIME_ERROR
+
+
+def temperature_c() -> float | None:
+    with suppress(OSError, ValueError):
+        return int(Path("/sys/class/thermal/thermal_zone0/temp").read_text()) / 1000
+    return None
+
+
+def boot_id() -> bytes:
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    return b"unknown"
+
+
+def notify_systemd(message: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+            connection.sendto(
+                message.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address
+            )
+
+
+def watchdog_seconds() -> float | None:
+    return int(os.environ["WATCHDOG_USEC"]) / 1e6 if "WATCHDOG_USEC" in os.environ else None

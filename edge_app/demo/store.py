@@ -1,0 +1,112 @@
+"""A sample store, drawn from made-up packs: a shelf that sells out of one product, and a floor with one spill."""
+
+import csv
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_app.arrays import Box, Image
+from edge_app.boxes import crop
+from edge_app.images import encode, resize, to_bgr
+from edge_app.render import hazards
+from edge_app.render.aisle import draw_aisle, floor_texture
+from edge_app.render.fixtures import person
+from edge_app.render.packs import artwork, wrap
+from edge_app.render.paint import filled, paste, shade
+from edge_app.render.shelves import dim, shelf_edge
+
+PRODUCTS = (
+    ("OATLO porridge", "carton"), ("KRUNO flakes", "carton"), ("BRIMA tea", "carton"), ("NUVIK cocoa", "carton"),
+    ("ZESTO crisps", "bag"), ("POFFA popcorn", "bag"), ("TAVRI rice", "carton"), ("MELLO biscuits", "carton"),
+    ("SOLKA soup", "can"), ("VERDI beans", "can"), ("RUBRA pasta", "carton"), ("DOLMI flour", "carton"),
+)  # fmt: skip
+PACK_WH, FACINGS, COLUMNS = (72, 128), 3, 4
+SHELF_WH, FLOOR_WH, ROW = (960, 540), (640, 480), 176
+SPILL_BOX: Box = (230, 290, 420, 390)
+FPS = 2
+
+
+def sku_of(product: int) -> str:
+    return str(1001 + product)
+
+
+class SampleStore:
+    def __init__(self) -> None:
+        rng = np.random.default_rng(3)
+        self.packs = [wrap(artwork(rng, (108, 192), name.split()[0]), shape, rng) for name, shape in PRODUCTS]
+        self._shopper = person(rng)
+        walls = [self.shelf()] * 3
+        self._room = draw_aisle(
+            np.random.default_rng(8), FLOOR_WH, floor_texture(np.random.default_rng(2)), walls, 2.4, 0.6
+        )
+
+    def facing(self, product: int, facing: int) -> Box:
+        x, y = 22 + product % COLUMNS * 232 + facing * (PACK_WH[0] + 3), product // COLUMNS * ROW + 30
+        return x, y, x + PACK_WH[0], y + PACK_WH[1]
+
+    def shelf(self, sold_out: Collection[int] = (), order: list[int] | None = None) -> Image:
+        """`order` gives the product for each place on the shelf."""
+        rng, canvas = np.random.default_rng(0), filled(SHELF_WH, (150, 152, 155))
+        for top in range(0, SHELF_WH[1] - ROW + 1, ROW):
+            canvas[top : top + ROW] = shade(canvas[top : top + ROW], np.array([[0.35], [0.6], [0.75], [0.8]]))
+            canvas[top + 138 : top + 158] = (170, 172, 174)
+            shelf_edge(canvas, rng, top + 158, 20, np.array([215, 215, 218]))
+        for place, product in enumerate(order or range(len(PRODUCTS))):
+            for facing in range(0 if product in sold_out else FACINGS):
+                x, y, _, _ = map(int, self.facing(place, facing))
+                pack, light = resize(self.packs[product], PACK_WH), np.random.default_rng([place, facing])
+                paste(canvas, dim(pack, 0.5), x + 2, y - 7)
+                paste(canvas, shade(pack, light.uniform(0.8, 1, (2, 2))), x, y)
+        return canvas
+
+    def floor(self, spill: Box | None = None) -> Image:
+        image = self._room.image.copy()
+        if spill:
+            hazards.liquid(crop(image, spill), np.random.default_rng(1), hazards.DRINKS[3])
+        return image
+
+    def with_shopper(self, image: Image, across: float, feet: float = 0.9, tall: float = 0.7) -> Image:
+        """Positions and height are in shares of the picture."""
+        image, height = image.copy(), int(len(image) * tall)
+        figure = resize(self._shopper, (height * self._shopper.shape[1] // len(self._shopper), height))
+        paste(image, figure, int(across * image.shape[1] - figure.shape[1] / 2), int(feet * len(image)) - height)
+        return image
+
+    def write_catalog(self, folder: Path) -> Path:
+        (folder / "references").mkdir(parents=True, exist_ok=True)
+        with (path := folder / "catalog.csv").open("w", newline="") as file:
+            table = csv.writer(file)
+            table.writerow(["sku", "name", "category", "image"])
+            for index, ((name, shape), pack) in enumerate(zip(PRODUCTS, self.packs, strict=True)):
+                studio = to_bgr(cv2.copyMakeBorder(pack, 20, 20, 40, 40, cv2.BORDER_CONSTANT))
+                (folder / (image := f"references/{sku_of(index)}.png")).write_bytes(encode(studio, ".png"))
+                table.writerow([sku_of(index), name, "snacks" if shape == "bag" else "pantry", image])
+        return path
+
+    def floor_story(self) -> Iterable[Image]:
+        """A spill appears at 5 s, a shopper walks over it, and it is cleaned at 25 s."""
+        clean, soiled = self.floor(), self.floor(SPILL_BOX)
+        for second in np.arange(0, 45, 1 / FPS):
+            image = soiled if 5 <= second < 25 else clean
+            yield self.with_shopper(image, (second - 14) / 6, 0.75, 0.5) if 14 <= second < 20 else image
+
+    def shelf_story(self) -> Iterable[Image]:
+        """A shopper takes the last of one product at 8 s, and it is restocked at 36 s."""
+        full, bare = self.shelf(), self.shelf(sold_out=[5])
+        for second in np.arange(0, 45, 1 / FPS):
+            image = bare if 8 <= second < 36 else full
+            yield self.with_shopper(image, (second - 5) / 8, 1.3, 1.2) if 5 <= second < 13 else image
+
+
+def write_video(path: Path, frames: Iterable[Image], fps: float = FPS) -> Path:
+    writer = None
+    for frame in frames:
+        writer = writer or cv2.VideoWriter(
+            str(path), cv2.CAP_OPENCV_MJPEG, cv2.VideoWriter.fourcc(*"MJPG"), fps, frame.shape[1::-1]
+        )
+        writer.write(frame)
+    if writer:
+        writer.release()
+    return path

@@ -1,0 +1,33 @@
+"""A folder of models, opened for use."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from edge_app.errors import AisledError
+from edge_app.inference import edgetpu
+from edge_app.inference.manifest import SHIPPED, Manifest
+from edge_app.inference.model import Model
+
+
+class Bundle:
+    def __init__(self, folder: Path | None = None, threads: int | None = None, cpu_because: str | None = None):
+        """Uses the Edge TPU where it works, unless `cpu_because` gives a reason not to."""
+        self.folder, self.threads = folder or SHIPPED, threads or min(os.cpu_count() or 1, 4)
+        self.manifest = Manifest.load(self.folder)
+        self.name = hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()[:12]
+        self.cpu_because = cpu_because or edgetpu.why_not(self.folder, self.manifest)
+        self._delegate = None if self.cpu_because else edgetpu.load_delegate()
+
+    def model(self, name: str, between_calls: Callable[[], object] = lambda: None) -> Model:
+        if not (entry := self.manifest.models.get(name)):
+            raise AisledError(f"{self.folder} has no {name} model; convert one into it, or use the shipped models")
+        file, delegate = (entry.edgetpu, self._delegate) if entry.edgetpu and self._delegate else (entry.cpu, None)
+        try:
+            return Model(file.read(self.folder), entry, self.threads, delegate, between_calls)
+        except (ValueError, RuntimeError) as error:
+            cause = " ".join(str(error).split())
+            raise AisledError(
+                f"the model {self.folder / file.file} does not load ({cause}); convert it again"
+            ) from None

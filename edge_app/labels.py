@@ -1,0 +1,57 @@
+"""The labelled-folder layout that `evaluate` scores and `tools` train on."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from edge_app.arrays import Box
+from edge_app.errors import AisledError
+
+
+class LabelledProduct(BaseModel):
+    box: Box
+    sku: str | None = None
+    sku_status: Literal["labelled", "not_in_catalog", "unsure"] = "labelled"
+    also_accept: list[str] = []
+
+    def accepts(self, sku: str | None) -> bool:
+        return sku is not None and (sku == self.sku or sku in self.also_accept)
+
+
+class LabelledRegion(BaseModel):
+    box: Box
+    kind: Literal["spill", "debris"]
+
+
+class Label(BaseModel):
+    image: Path
+    split: str = "train"
+    products: list[LabelledProduct] | None = None
+    ignore: list[Box] = []
+    """Areas that may or may not hold a pack; training passes over them."""
+    gaps: list[Box] | None = None
+    hazard: bool | None = None
+    regions: list[LabelledRegion] = []
+
+
+def read_labels(folder: Path, file: Path | None = None) -> list[Label]:
+    """The rows of `labels.jsonl`, or of `file`, with image paths resolved against `folder`."""
+    file = file or folder / "labels.jsonl"
+    try:
+        lines = file.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise AisledError(f"{file} cannot be read ({error}); a labelled folder needs it, in UTF-8") from None
+    labels = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            label = Label.model_validate_json(line)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"])) or "the line"
+            raise AisledError(f"{file} line {number}: {where}: {fault['msg']}; mend that line") from None
+        label.image = folder / str(label.image).replace("\\", "/")
+        labels.append(label)
+    return labels

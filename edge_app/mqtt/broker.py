@@ -1,0 +1,58 @@
+"""A broker inside the daemon, for when none is configured. It listens on loopback only."""
+
+import asyncio
+import logging
+import threading
+from contextlib import suppress
+
+from edge_app.errors import AisledError
+
+
+class EmbeddedBroker:
+    def __init__(self, port: int):
+        from amqtt.broker import Broker
+        from amqtt.errors import BrokerError
+
+        for name in ("amqtt", "transitions"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        settings = {
+            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}", "max_connections": 100}},
+            "session_expiry_interval": 3600,
+            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
+        }
+
+        async def start() -> Broker:
+            broker = Broker(settings)
+            await broker.start()
+            return broker
+
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="broker", daemon=True)
+        self._thread.start()
+        try:
+            self._broker = asyncio.run_coroutine_threadsafe(start(), self._loop).result()
+        except BrokerError:
+            self._end_loop()
+            raise AisledError(
+                f"the embedded broker cannot listen on port {port}; if a broker runs there, "
+                f'set url = "mqtt://127.0.0.1:{port}" under [mqtt], or else choose another embedded_port'
+            ) from None
+
+    def stop(self) -> None:
+        async def finish() -> None:
+            await asyncio.sleep(0.3)  # subscribers get what the broker has just accepted
+            with suppress(Exception):
+                await asyncio.wait_for(self._broker.shutdown(), 0.5)
+            tasks = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in tasks:
+                task.cancel()
+            if tasks:
+                await asyncio.wait(tasks, timeout=0.2)
+
+        asyncio.run_coroutine_threadsafe(finish(), self._loop).result()
+        self._end_loop()
+
+    def _end_loop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()

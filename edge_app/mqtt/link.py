@@ -1,0 +1,225 @@
+"""The connection to the broker.
+
+Each connection gets a new paho client. paho would otherwise resend from a queue of its own, which is unbounded and
+can put an old retained value over a newer one; the outbox alone decides what is sent.
+"""
+
+import json
+import logging
+import socket
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import paho.mqtt.client as paho
+
+from edge_app.config import Mqtt
+from edge_app.mqtt.client import KEEPALIVE_S, new_client
+from edge_app.mqtt.outbox import Outbox
+
+log = logging.getLogger(__name__)
+WINDOW = 16
+SILENCE_S = 10
+"""A connection that confirms nothing for this long is dead."""
+RETRY_S = (0.2, 5)
+TWIN_S = 35
+"""Over three health reports: long enough to have heard another device of the same name."""
+
+
+@dataclass
+class Session:
+    client: paho.Client
+    prefix: str
+    heard: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=time.monotonic)
+    accepted: bool = False
+    failure: str | None = None
+    in_flight: dict[int, Callable[[], None] | None] = field(default_factory=dict)
+    confirmed: deque[int] = field(default_factory=deque)
+    sent_events: set[str] = field(default_factory=set)
+    sent_health: bytes = b""
+    says_online: bool = False
+    found_retained: deque[str] = field(default_factory=lambda: deque(maxlen=10_000))
+
+    def publish(self, topic: str, payload: bytes, retain: bool, then: Callable[[], None] | None = None) -> None:
+        if not self.in_flight:
+            self.heard = time.monotonic()
+        self.in_flight[self.client.publish(self.prefix + topic, payload, 1, retain).mid] = then
+
+    def settle(self) -> None:
+        while self.confirmed:
+            self.heard = time.monotonic()
+            if then := self.in_flight.pop(self.confirmed.popleft(), None):
+                then()
+        if (self.in_flight or not self.accepted) and time.monotonic() - self.heard > SILENCE_S:
+            self.failure = "it does not answer"
+
+
+class Link(threading.Thread):
+    def __init__(self, settings: Mqtt, prefix: str, outbox: Outbox, on_message: Callable[[str, bytes, bool], None]):
+        super().__init__(name="mqtt", daemon=True)
+        self._settings, self._prefix, self._outbox, self._on_message = settings, prefix, outbox, on_message
+        self.instance = uuid.uuid4().hex[:12]
+        self.health = b""
+        self.error: str | None = None
+        self.beat = time.monotonic()
+        self._twin_heard = -float("inf")
+        self._replies: deque[tuple[str, bytes]] = deque(maxlen=200)
+        self._session: Session | None = None
+        self._stopping = threading.Event()
+
+    @property
+    def has_twin(self) -> bool:
+        return time.monotonic() - self._twin_heard < TWIN_S
+
+    @property
+    def drained(self) -> bool:
+        with self._outbox.lock:
+            session = self._session
+            return bool(session and session.says_online and self._outbox.idle and not session.in_flight)
+
+    def reply(self, topic: str, payload: bytes) -> None:
+        self._replies.append((topic, payload))
+        self._outbox.changed.set()
+
+    def stop(self, seconds: float) -> None:
+        self._stopping.set()
+        self._outbox.changed.set()
+        self.join(seconds)
+
+    def run(self) -> None:
+        delay = RETRY_S[0]
+        while not self._stopping.is_set():
+            self.beat = time.monotonic()
+            # The id differs between processes, so that two devices of one name do not evict each other.
+            session = Session(new_client(self._settings, f"aisled-{self.instance}"), self._prefix)
+            try:
+                self._connect(session)
+                self._serve(session)
+            except OSError as error:
+                session.failure = str(error)
+            finally:
+                self._session = None
+                self._hang_up(session)
+            if self._stopping.is_set():
+                return
+            host, port, _ = self._settings.address
+            message = f"no connection to the broker at {host}:{port} ({session.failure}); events wait until it is back"
+            if message != self.error:
+                log.warning("%s", message)
+            self.error = message
+            delay = RETRY_S[0] if session.accepted else min(delay * 2, RETRY_S[1])
+            self._stopping.wait(delay)
+
+    def _connect(self, session: Session) -> None:
+        wake = self._outbox.changed.set
+
+        def connected(reason: paho.ReasonCode) -> None:
+            session.accepted, session.failure = not reason.is_failure, str(reason) if reason.is_failure else None
+            wake()
+
+        def lost(*_: object) -> None:
+            session.failure = session.failure or "the connection was lost"
+            wake()
+
+        def confirmed(mid: int) -> None:
+            session.confirmed.append(mid)
+            wake()
+
+        client = session.client
+        client.on_connect = lambda _client, _data, _flags, reason, _properties: connected(reason)
+        client.on_disconnect = lost
+        client.on_publish = lambda _client, _data, mid, _reason, _properties: confirmed(mid)
+        client.on_message = lambda _client, _data, message: self._received(session, message)
+        client.enable_logger(log)
+        client.suppress_exceptions = True
+        client.max_inflight_messages_set(0)
+        client.will_set(f"{self._prefix}status", b"offline", 1, retain=True)
+        client.connect(*self._settings.address[:2], KEEPALIVE_S)
+        if isinstance(connection := client.socket(), socket.socket):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.loop_start()
+
+    def _received(self, session: Session, message: paho.MQTTMessage) -> None:
+        topic = message.topic.removeprefix(self._prefix)
+        if topic == "status":
+            # The will of an earlier connection can fire after this one has said that it is online.
+            if message.payload != b"online" and not message.retain:
+                session.says_online = False
+                self._outbox.changed.set()
+        elif topic == "health":
+            with suppress(ValueError, KeyError, TypeError, RecursionError):
+                if not message.retain and json.loads(message.payload)["instance"] != self.instance:
+                    self._twin_heard = time.monotonic()
+        elif topic.startswith(("alerts/", "offers/")):
+            if message.retain:
+                session.found_retained.append(topic)
+        else:
+            self._on_message(topic, bytes(message.payload), bool(message.retain))
+
+    def _serve(self, session: Session) -> None:
+        while not session.failure and not self._stopping.is_set():
+            self._outbox.changed.wait(0.5)
+            self._outbox.changed.clear()
+            self.beat = time.monotonic()
+            with self._outbox.lock:
+                session.settle()
+                if session.accepted and not session.failure:
+                    self._send(session)
+        if session.accepted and not session.failure:
+            self._send(session)
+            session.publish("status", b"offline", True)
+            deadline = time.monotonic() + 1.5
+            while session.in_flight and not session.failure and time.monotonic() < deadline:
+                time.sleep(0.005)
+                session.settle()
+
+    def _send(self, session: Session) -> None:
+        outbox = self._outbox
+        if self._session is not session:
+            log.info("connected to the broker at %s:%d", *self._settings.address[:2])
+            topics = ("commands/+", "pose", "status", "health", "alerts/#", "offers/#")
+            session.client.subscribe([(self._prefix + topic, int(topic == "commands/+")) for topic in topics])
+            outbox.resend_retained()
+            self._session, self.error = session, None
+        if not session.says_online:
+            session.says_online = True
+            session.publish("status", b"online", True)
+        if session.sent_health != (health := self.health):
+            session.sent_health = health
+            session.publish("health", health, True)
+        # Retained topics that this device no longer knows, as after a lost state file, would stay for ever.
+        while session.found_retained and time.monotonic() - session.started > TWIN_S and not self.has_twin:
+            if (topic := session.found_retained.popleft()) not in outbox.retained:
+                outbox.retain(topic, b"")
+        for topic, payload in outbox.take_retained(2 * WINDOW - len(session.in_flight)):
+            session.publish(topic, payload, True, partial(outbox.confirmed, topic, payload))
+        while self._replies and len(session.in_flight) < 3 * WINDOW:
+            session.publish(*self._replies.popleft(), False)
+
+        def delivered(key: str) -> None:
+            session.sent_events.discard(key)
+            outbox.delivered(key)
+
+        for key, topic, payload in outbox.waiting(WINDOW):
+            if key not in session.sent_events and len(session.sent_events) < WINDOW:
+                session.sent_events.add(key)
+                session.publish(topic, payload, False, partial(delivered, key))
+
+    @staticmethod
+    def _hang_up(session: Session) -> None:
+        """Only a connection whose `offline` was confirmed ends politely; any other must fire the will."""
+        client = session.client
+        if session.accepted and not session.failure and not session.in_flight:
+            client.disconnect()
+        elif isinstance(connection := client.socket(), socket.socket):
+            with suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+        client.loop_stop()
+        # The callbacks hold the session, and with it the client's sockets, in a cycle.
+        client.on_connect = client.on_disconnect = client.on_publish = client.on_message = None

@@ -1,0 +1,161 @@
+"""Every JSON payload that crosses MQTT. Keys whose value is absent are left out, but for a product's `sku`."""
+
+import base64
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+
+from edge_app.arrays import Box
+from edge_app.findings import Hazard
+
+SCHEMA = 1
+Text = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+EventType = Literal["hazard", "shelf", "gap", "replan", "blind", "moved"]
+CloseReason = Literal[
+    "cleaned", "restocked", "replanned", "restored", "accepted", "resolved", "dismissed", "stale", "unwatched"
+]
+CameraState = Literal["starting", "ok", "stalled", "frozen", "dark", "covered", "ended"]
+
+
+class Payload(BaseModel, allow_inf_nan=False):
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_none=True, by_alias=True).encode()
+
+
+class Pose(Payload):
+    """Metres and radians in a map frame, with yaw anticlockwise from x."""
+
+    x: float = Field(ge=-1e7, le=1e7)
+    y: float = Field(ge=-1e7, le=1e7)
+    yaw: float
+    frame: Text = "map"
+    time: datetime | None = None
+
+
+class ShelfProduct(BaseModel):
+    box: Box
+    score: float
+    sku: str | None
+    name: str | None = None
+
+
+class Gap(BaseModel):
+    box: Box
+    sku: str | None
+    name: str | None = None
+    facings: int | None = None
+
+
+class Details(Payload):
+    """The part of an event that a tracker supplies."""
+
+    size: tuple[int, int] | None = None
+    """Width and height of the frame that the boxes are in."""
+    hazards: list[Hazard] | None = None
+    products: list[ShelfProduct] | None = None
+    facings: dict[str, int] | None = None
+    gaps: list[Gap] | None = None
+    zone: str | None = None
+    position: tuple[float, float] | None = None
+    """Where a robot's hazard is estimated to lie, in the frame of `pose`."""
+    stale: bool | None = None
+    cause: str | None = None
+
+
+class Event(Details):
+    schema_: int = Field(SCHEMA, alias="schema")
+    id: str
+    seq: int
+    type: EventType
+    store: str
+    device: str
+    camera: str
+    time: datetime
+    clock_synced: bool
+    pose: Pose | None = None
+    alert: str | None = None
+    state: Literal["open", "update", "close"] | None = None
+    opened: datetime | None = None
+    acknowledged: bool | None = None
+    reason: CloseReason | None = None
+
+    def encode(self) -> bytes:
+        # `sku` is null, not absent, for an unknown pack.
+        absent = {name for name, value in self if value is None}
+        return self.model_dump_json(exclude=absent, by_alias=True).encode()
+
+
+class Offer(Payload):
+    offer: str
+    camera: str
+    time: datetime
+    box: Box
+    candidates: list[str]
+
+
+class CameraHealth(BaseModel):
+    state: CameraState
+    moved: bool
+    rates: dict[str, float]
+    errors: int
+    error: str | None = None
+
+
+class Health(Payload):
+    schema_: int = Field(SCHEMA, alias="schema")
+    instance: str
+    time: datetime
+    uptime_s: int
+    clock_synced: bool
+    cameras: dict[str, CameraHealth]
+    accelerator: Literal["cpu", "edgetpu"]
+    accelerator_reason: str | None = None
+    versions: dict[str, str]
+    references: int
+    queue_depth: int
+    dropped: dict[str, int]
+    open_alerts: int
+    temperature_c: float | None = None
+    problems: list[str]
+
+
+class Request(Payload, extra="forbid"):
+    id: Text | int
+
+
+class AlertRequest(Request):
+    alert: Text
+
+
+class CameraRequest(Request):
+    camera: Text
+
+
+class SkuRequest(Request):
+    sku: Text
+
+
+class ProductRequest(SkuRequest):
+    name: Text | None = None
+    category: Text | None = None
+    gtin: Text | None = None
+    replace: bool = False
+
+
+class ReferenceRequest(ProductRequest):
+    image: Annotated[bytes, BeforeValidator(lambda text: base64.b64decode(str(text)))]
+
+
+class OfferRequest(Request):
+    offer: Text
+
+
+class AcceptOfferRequest(ProductRequest, OfferRequest):
+    pass
+
+
+class Reply(Payload):
+    id: Any = None
+    ok: bool
+    error: str | None = None

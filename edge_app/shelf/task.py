@@ -1,0 +1,41 @@
+"""The shelf task: locate the packs in a frame, then read each one."""
+
+import numpy as np
+
+from edge_app.arrays import Array, Image
+from edge_app.boxes import as_box, as_xyxy, crop
+from edge_app.catalog.index import Index
+from edge_app.findings import Product
+from edge_app.inference.model import Network
+from edge_app.shelf.embed import Descriptions, Embedder
+from edge_app.shelf.locate import Layout, locate_packs
+from edge_app.shelf.naming import Refinements, name_packs
+
+
+class ShelfTask:
+    def __init__(self, detector: Network, embedder: Embedder, index: Index, min_score: float | None = None):
+        self.detector, self.embedder, self.index = detector, embedder, index
+        self.min_score = detector.thresholds["score"] if min_score is None else min_score
+        self.refinements = Refinements.of(embedder.network.thresholds)
+
+    def locate(self, image: Image) -> Layout:
+        return locate_packs(self.detector, image, self.min_score)
+
+    def describe(self, image: Image, xyxy: Array) -> Descriptions:
+        return self.embedder.describe([crop(image, box) for box in xyxy.tolist()])
+
+    def name(self, xyxy: Array, scores: Array, seen: Descriptions) -> list[Product]:
+        return name_packs(xyxy, scores, seen, self.index, self.refinements)
+
+    def read(self, image: Image, xyxy: Array, scores: Array) -> list[Product]:
+        if not len(self.index):
+            return [Product(as_box(box), round(float(score), 3)) for box, score in zip(xyxy, scores, strict=True)]
+        return self.name(xyxy, scores, self.describe(image, xyxy))
+
+    def identify(self, image: Image) -> Product:
+        """Name a photo of one product."""
+        return self.read(image, as_xyxy([(0, 0, image.shape[1], image.shape[0])]), np.ones(1))[0]
+
+    def __call__(self, image: Image) -> list[Product]:
+        layout = self.locate(image)
+        return self.read(image, layout.xyxy, layout.scores)

@@ -1,0 +1,121 @@
+"""`aisled-tools`. Imports wait until a command runs, since PyTorch is slow to load and optional."""
+
+import hashlib
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from edge_app.cli.base import Commands
+from edge_app.errors import AisledError
+from tools.training.names import RECIPES
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW = click.Path(path_type=Path)
+recipe_argument = click.argument("name", metavar="RECIPE", type=click.Choice(list(RECIPES)))
+data_option = click.option("--data", type=FOLDER, help="The folder of public sets, such as shelf/freiburg.")
+photos_option = click.option("--photos", type=FOLDER, multiple=True, help="A labelled folder of your own.")
+hold_option = click.option("--hold-out", multiple=True, metavar="SET", help="A public set to leave out.")
+
+
+def need_torch() -> None:
+    if not find_spec("torch"):
+        raise AisledError("this command needs the desktop extras; run `pip install '.[tools]'` in the checkout")
+
+
+@click.group(cls=Commands)
+def main() -> None:
+    """Train, convert and measure aisled's models on a desktop."""
+
+
+@main.command()
+@recipe_argument
+@click.option("--run", type=NEW, required=True, help="The run's folder. A run that is there resumes.")
+@click.option("--steps", type=click.IntRange(0), default=2000, show_default=True)
+@click.option("--start", type=FILE, help="A checkpoint to fine-tune, in place of ImageNet's weights.")
+@click.option("--rate", type=float, default=1.0, help="A factor on the recipe's learning rate.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+@click.option("--workers", type=click.IntRange(0), default=0, help="Processes that draw batches; use many with a GPU.")
+@data_option
+@photos_option
+@hold_option
+def train(
+    name: str, run: Path, steps: int, start: Path | None, rate: float, seed: int, workers: int,
+    data: Path | None, photos: tuple[Path, ...], hold_out: tuple[str, ...],
+) -> None:  # fmt: skip
+    """Train a model, on the GPU if there is one."""
+    need_torch()
+    from tools.training import loop
+    from tools.training.corpus import Corpus
+    from tools.training.recipe import recipe_for
+
+    click.echo(loop.train(recipe_for(name, Corpus(data, photos, hold_out)), run, steps, start, rate, seed, workers))
+
+
+@main.command()
+@recipe_argument
+@click.argument("checkpoint", type=FILE)
+@click.option("--output", type=NEW, required=True, help="The folder of models to put it in.")
+@click.option("--check", type=FOLDER, multiple=True, help="A labelled folder to compare float and int8 on.")
+@click.option("--report", type=NEW, help="Also write the comparison to this file.")
+@data_option
+@photos_option
+@hold_option
+def convert(
+    name: str, checkpoint: Path, output: Path, check: tuple[Path, ...], report: Path | None,
+    data: Path | None, photos: tuple[Path, ...], hold_out: tuple[str, ...],
+) -> None:  # fmt: skip
+    """Take a checkpoint through ONNX to full-int8 TFLite, compare the two, and compile for the Edge TPU."""
+    need_torch()
+    from tools.conversion import compiler, parity
+    from tools.conversion.convert import Calibration, install, representative_images, to_int8
+    from tools.training.corpus import Corpus
+    from tools.training.loop import load_network
+    from tools.training.recipe import recipe_for
+
+    recipe = recipe_for(name, Corpus(data, photos, hold_out))
+    network, calibration = load_network(recipe, checkpoint), Calibration.of(recipe.model)
+    images = representative_images(recipe, calibration.samples + 32, calibration.seed)
+    content = to_int8(network, images[32:])
+    cosines = parity.output_cosines(network, content, images[:32])
+    install(output, recipe, content, calibration.thresholds)
+    folders = list(check or photos) or [data / one for one in calibration.parity_sets if data]
+    scores = {folder.name: parity.task_scores(output, recipe.model, network, folder) for folder in folders}
+    text = json.dumps({"sha256": hashlib.sha256(content).hexdigest(), "output_cosine": cosines, **scores}, indent=2)
+    click.echo(text)
+    if report:
+        report.write_text(text + "\n")
+    if compiler.installed():
+        compiler.compile_models(output)
+    else:
+        click.echo(compiler.NOT_INSTALLED, err=True)
+
+
+@main.command("compile")
+@click.argument("models", type=FOLDER)
+def compile_(models: Path) -> None:
+    """Compile a folder's models together for the Edge TPU."""
+    from tools.conversion.compiler import compile_models
+
+    compile_models(models)
+    click.echo("Every operator is mapped to the Edge TPU.")
+
+
+@main.command()
+@click.argument("checkpoint", type=FILE)
+@click.argument("folder", type=FOLDER)
+@click.option("--output", type=NEW, required=True, help="The file of labels to write.")
+@click.option("--every", type=click.IntRange(1), default=1, help="Label only every Nth photo.")
+def label(checkpoint: Path, folder: Path, output: Path, every: int) -> None:
+    """Box the packs in shelf photos with a detector checkpoint and Segment Anything."""
+    need_torch()
+    from tools.conversion.float_network import FloatNetwork
+    from tools.training.corpus import Corpus
+    from tools.training.loop import load_network
+    from tools.training.recipe import recipe_for
+    from tools.training.teacher import Segmenter, label_folder
+
+    recipe = recipe_for("detector", Corpus())
+    label_folder(FloatNetwork(load_network(recipe, checkpoint), recipe.size_wh), folder, output, every, Segmenter())

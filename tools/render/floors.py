@@ -1,0 +1,153 @@
+"""Training pictures for the hazard model: real and rendered rooms, furnished and then perhaps soiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from edge_app.arrays import Array, Image
+from edge_app.images import resize
+from edge_app.render import fixtures, hazards
+from edge_app.render.aisle import Room
+from edge_app.render.paint import log_uniform, noise, paste, pick, shade, trim
+
+SPILL, DEBRIS, FLOOR = range(3)
+UNKNOWN = 128
+
+
+def guess_floor(image: Image) -> Array:
+    """The smooth area that joins the bottom middle of a photo and has about its colour."""
+    small = cv2.cvtColor(cv2.medianBlur(resize(image, (96, 64)), 5), cv2.COLOR_BGR2Lab).astype(np.float32)
+    seed = np.median(small[54:, 36:60], axis=(0, 1))
+    alike = (np.linalg.norm((small - seed) * (0.3, 1, 1), axis=2) < 11).astype(np.uint8)
+    alike[:26] = 0
+    parts = cv2.connectedComponents(cv2.morphologyEx(alike, cv2.MORPH_OPEN, np.ones((4, 4))))[1]
+    floor = (parts == np.median(parts[54:, 36:60])) & (parts > 0)
+    return cv2.resize(floor.astype(np.uint8) * 255, image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def passers_by(frames: list[Image]) -> list[Image]:
+    """Cut-outs of whatever moves in a fixed camera's frames."""
+    still, found = np.median(frames, axis=0).astype(np.uint8), []
+    for frame in frames:
+        moved = cv2.morphologyEx(
+            (cv2.absdiff(frame, still).max(2) > 28) * np.uint8(255), cv2.MORPH_CLOSE, np.ones((5, 5))
+        )
+        _, parts, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(moved, cv2.MORPH_OPEN, np.ones((3, 3))))
+        for index, (_, _, wide, tall, area) in enumerate(stats[1:], 1):
+            if tall > 50 and 1.5 < tall / wide < 4.5 and area > 0.4 * wide * tall:
+                found.append(trim(cv2.merge([frame, cv2.blur((parts == index) * np.uint8(255), (2, 2))])).copy())
+    return found
+
+
+@dataclass
+class Stage:
+    """A room being dressed. `truth` has a byte plane for spill, debris and floor: 0, 255 or `UNKNOWN`."""
+
+    rng: Generator
+    room: Room
+    truth: Array
+
+    def _spot(self) -> tuple[int, int, float, float] | None:
+        """A random place on clear floor, with its pixels a metre and its squash."""
+        places = np.argwhere(((self.truth[FLOOR] == 255) & self.room.floor)[4:-4:4, 4:-4:4])
+        if len(places) < 30:
+            return None
+        y, x = places[self.rng.integers(len(places))] * 4 + 4
+        return x, y, float(self.room.pixels_a_metre[y, x]), float(self.room.squash[y, x])
+
+    def light(self) -> None:
+        """Shadows, pools of sun and lamp glare."""
+        rng, image = self.rng, self.room.image
+        height, width = image.shape[:2]
+        gain: Array = np.ones((height // 2, width // 2), np.float32)
+        for _ in range(rng.integers(1, 4)):
+            middle = rng.random(2) * (width, height) / 2
+            shape = cv2.convexHull((middle + rng.normal(0, rng.uniform(3, 30, 2), (4, 2))).astype(np.int32))
+            cv2.fillConvexPoly(gain, shape, pick(rng, [rng.uniform(0.5, 0.9), rng.uniform(1.1, 1.7)]))
+        blur = int(rng.integers(2, 12))
+        gain = cv2.blur(gain, (blur, blur))
+        if rng.random() < 0.4:
+            gain += np.maximum(noise(rng, (width // 2, height // 2), (12, 4)) - 1.2, 0) * rng.uniform(0.3, 1)
+        image[:] = shade(image, 1 + (gain - 1) * self.room.floor[::2, ::2])
+
+    def sticker(self) -> None:
+        if spot := self._spot():
+            x, y, scale, squash = spot
+            wide = int(np.clip(scale * self.rng.uniform(0.3, 1.1), 10, 130))
+            tall = max(int(wide * squash), 3)
+            flat = resize(fixtures.sticker(self.rng), (wide, tall))
+            flat[..., 3] = flat[..., 3] * self.rng.uniform(0.7, 1)
+            before = self.room.image.copy()
+            paste(self.room.image, flat, x - wide // 2, y - tall // 2)
+            np.copyto(self.room.image, before, where=~self.room.floor[..., None])
+
+    def hang(self, thing: Image) -> None:
+        """Put something where there is no floor, as a switch, a sign or goods on a hook are."""
+        size = self.rng.integers(6, 36, 2)
+        x, y = self.rng.integers(self.truth.shape[2] - 40), self.rng.integers(self.truth.shape[1] - 50)
+        if not self.truth[:, y : y + size[1] + 14, x : x + size[0]].any():
+            paste(self.room.image, resize(thing, (int(size[0]), int(size[1]))), int(x), int(y))
+
+    def stand(self, things: list[tuple[Image, float]]) -> None:
+        """Stand cut-outs of the given heights in metres on the floor, far ones first."""
+        image, rng = self.room.image, self.rng
+        placed = [(spot, *thing) for thing in things if (spot := self._spot())]
+        for (x, y, scale, squash), cutout, metres in sorted(placed, key=lambda item: item[0][1]):
+            tall = float(np.clip(scale * metres, 16, 420))
+            wide = max(int(tall * cutout.shape[1] / cutout.shape[0]), 4)
+            cutout = resize(cutout, (wide, int(tall * np.sqrt(1 - 0.65 * squash**2))))
+            tall, left = cutout.shape[0], x - wide // 2
+            if rng.random() < 0.12:  # so near that the frame cuts off its feet
+                y = len(image) + int(tall * rng.uniform(0, 0.8))
+            shadow = np.zeros((16, 16, 4), np.uint8)
+            cv2.circle(shadow, (8, 8), 5, (0, 0, 0, int(rng.integers(0, 150))), -1)
+            deep = max(int(wide * squash), 3)
+            paste(image, cv2.resize(cv2.blur(shadow, (5, 5)), (wide * 2, deep)), x - wide, y - deep // 2)
+            if rng.random() < 0.4:
+                paste(image, fade_down(cv2.blur(cutout[::-1], (3, 7)), rng.uniform(0.1, 0.45)), left, y)
+            paste(image, cutout, left, y - tall)
+            cover = np.zeros_like(image)
+            paste(cover, cv2.merge([cutout[..., 3]] * 4), left, y - tall)
+            self.truth[:, cover[..., 0] > 127] = 0
+
+    def soil(self, pack: Callable[[], Image]) -> None:
+        rng = self.rng
+        brushes: list[tuple[float, int, tuple[float, float], Callable[[Image, Generator], Array]]] = [
+            (0.3, SPILL, (0.3, 2), hazards.liquid),
+            (0.14, SPILL, (0.6, 3), hazards.water),
+            (0.12, SPILL, (0.8, 3.5), lambda patch, rng: hazards.water(patch, rng, self.room.image[y // 2 + 8 :: -1])),
+            (
+                0.02,
+                DEBRIS,
+                (0.19, 0.7),
+                lambda patch, rng: hazards.fallen(patch, rng, hazards.carton(rng), upright=True),
+            ),
+            (0.07, SPILL, (0.3, 1.1), hazards.powder),
+            (0.11, DEBRIS, (0.4, 1.1), hazards.fragments),
+            (0.04, DEBRIS, (0.5, 1.2), hazards.cord),
+            (0.06, DEBRIS, (0.15, 0.45), lambda patch, rng: hazards.fallen(patch, rng, hazards.crumpled(rng))),
+            (0.14, DEBRIS, (0.18, 0.55), lambda patch, rng: hazards.fallen(patch, rng, pack())),
+        ]
+        _, kind, metres, brush = brushes[rng.choice(len(brushes), p=[row[0] for row in brushes])]
+        if not (spot := self._spot()):
+            return
+        x, y, scale, squash = spot
+        wide = np.clip(scale * log_uniform(rng, *metres), 48 if metres[0] > 0.55 else 26 if kind == SPILL else 16, 300)
+        tall = max(wide * max(squash, 0.25 if metres[0] > 0.2 else 0.7) * rng.uniform(0.75, 1.3), 11)
+        area = np.s_[max(int(y - tall / 2), 0) : int(y + tall / 2), max(int(x - wide / 2), 0) : int(x + wide / 2)]
+        floor = self.truth[FLOOR][area] == 255
+        if floor.mean() < 0.5:
+            return
+        patch = self.room.image[area].copy()
+        mask = brush(patch, rng) > 100
+        on_floor = self.truth[FLOOR][area] > 0
+        np.copyto(self.room.image[area], patch, where=on_floor[..., None])
+        self.truth[kind][area][mask & on_floor] = 255
+
+
+def fade_down(cutout: Image, share: float) -> Image:
+    cutout[..., 3] = cutout[..., 3] * np.linspace(share, 0, len(cutout))[:, None]
+    return cutout

@@ -1,0 +1,11 @@
+"""Where each recipe lives, so that the command line can list them without loading PyTorch."""
+
+RECIPES = {
+    "detector": "detector.DetectorRecipe",
+    "embedder": "embedder.EmbedderRecipe",
+    "embedder-triplet": "paper_embedders.TripletRecipe",
+    "embedder-vpe": "paper_embedders.PrototypeRecipe",
+    "hazard": "hazard.HazardRecipe",
+    "hazard-mobilenet": "hazard.PlainRecipe",
+    "hazard-paper": "hazard.PaperRecipe",
+}
