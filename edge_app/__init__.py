@@ -8,10 +8,21 @@ if TYPE_CHECKING:
     from edge_app.config import load_config
     from edge_app.daemon.service import Daemon
     from edge_app.errors import AisledError
-    from edge_app.findings import Candidate, Hazard, Product
+    from edge_app.findings import Barcode, Candidate, Hazard, PrintedDate, Product
     from edge_app.images import read_image
 
-__all__ = ["AisledError", "Analyzer", "Candidate", "Daemon", "Hazard", "Product", "load_config", "read_image"]
+__all__ = [
+    "AisledError",
+    "Analyzer",
+    "Barcode",
+    "Candidate",
+    "Daemon",
+    "Hazard",
+    "PrintedDate",
+    "Product",
+    "load_config",
+    "read_image",
+]
 _HOMES = {
     "AisledError": "errors",
     "Analyzer": "api",

@@ -3,11 +3,16 @@
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 from edge_app.arrays import Box, Image
+from edge_app.barcode.task import BarcodeTask
 from edge_app.boxes import as_box
 from edge_app.catalog.library import Library
-from edge_app.findings import Hazard, Product
+from edge_app.catalog.store import by_gtin, open_catalog
+from edge_app.errors import AisledError
+from edge_app.expiry.task import ExpiryTask
+from edge_app.findings import Barcode, DateOrder, Hazard, PrintedDate, Product
 from edge_app.hazard.task import HazardTask
 from edge_app.images import to_bgr
 from edge_app.inference.bundle import Bundle
@@ -25,9 +30,15 @@ class Analyzer:
         models: str | PathLike[str] | None = None,
         threads: int | None = None,
         min_score: float | None = None,
+        date_order: DateOrder | None = None,
     ):
+        if date_order not in (None, *get_args(DateOrder)):
+            raise AisledError(f"date_order is {date_order!r}; use dmy, mdy or ymd")
+        if min_score is not None and not 0 < min_score <= 1:
+            raise AisledError(f"min_score is {min_score}; use a number above 0 and up to 1")
+        self._date_order = date_order
         self.bundle = Bundle(Path(models) if models else None, threads)
-        self._catalog, self._min_score = Path(catalog) if catalog else None, min_score
+        self.catalog, self._min_score = Path(catalog) if catalog else None, min_score
 
     @cached_property
     def hazard_task(self) -> HazardTask:
@@ -37,8 +48,30 @@ class Analyzer:
     def shelf_task(self) -> ShelfTask:
         embedder = Embedder(self.bundle.model("embedder"))
         return ShelfTask(
-            self.bundle.model("detector"), embedder, Library(embedder, self._catalog).index(), self._min_score
+            self.bundle.model("detector"), embedder, Library(embedder, self.catalog).index(), self._min_score
         )
+
+    @cached_property
+    def barcode_task(self) -> BarcodeTask:
+        products = {}
+        if self.catalog:
+            with open_catalog(self.catalog) as catalog:
+                products = by_gtin(item for item, _ in catalog.items())
+        return BarcodeTask(
+            self.bundle.model("barcode_locator"), self.bundle.model("barcode_reader"), self._min_score, products.get
+        )
+
+    @cached_property
+    def expiry_task(self) -> ExpiryTask:
+        return ExpiryTask(
+            self.bundle.model("date_locator"), self.bundle.model("date_reader"), self._date_order, self._min_score
+        )
+
+    def barcodes(self, image: Image) -> list[Barcode]:
+        return self.barcode_task(to_bgr(image))
+
+    def dates(self, image: Image) -> list[PrintedDate]:
+        return self.expiry_task(to_bgr(image))
 
     def hazards(self, image: Image) -> list[Hazard]:
         return self.hazard_task(to_bgr(image))

@@ -63,3 +63,10 @@ def crop(image: Image, box: Sequence[float] | Array, margin: float = 0) -> Image
     pad_x, pad_y = (box[2] - box[0]) * margin, (box[3] - box[1]) * margin
     x0, y0 = min(max(round(box[0] - pad_x), 0), width - 1), min(max(round(box[1] - pad_y), 0), height - 1)
     return image[y0 : max(round(box[3] + pad_y), y0 + 1), x0 : max(round(box[2] + pad_x), x0 + 1)]
+
+
+def spans(length: int, tile: float) -> list[tuple[int, int]]:
+    """Overlapping spans of about `tile` that cover `length`."""
+    count = max(round((length / tile - 0.2) / 0.8 + 0.15), 1)
+    size = length / (0.8 * count + 0.2)
+    return [(round(index * 0.8 * size), round(index * 0.8 * size + size)) for index in range(count)]

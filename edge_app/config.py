@@ -6,17 +6,29 @@ import re
 import ssl
 import tomllib
 from datetime import time
+from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    IPvAnyAddress,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from edge_app.errors import AisledError
+from edge_app.findings import DateOrder
+from edge_app.payloads import DateText, Polygon, Share, Zone
 from edge_app.tables import read_text
 
-Task = Literal["hazard", "shelf"]
-DEFAULT_RATES: dict[Task, float] = {"hazard": 2, "shelf": 1}
+Task = Literal["hazard", "shelf", "barcode", "expiry"]
+DEFAULT_RATES: dict[Task, float] = {"hazard": 2, "shelf": 1, "barcode": 4, "expiry": 2}
 PICAMERA = re.compile(r"picamera(?::(\d+))?")
 
 
@@ -40,8 +52,6 @@ Name = Annotated[str, AfterValidator(_topic_level)]
 Place = Annotated[Path, AfterValidator(_beside_config)]
 File = Annotated[Place, AfterValidator(_existing)]
 Seconds = Annotated[float, Field(ge=0, le=86400)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=100)]
 
 
 class Section(BaseModel, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True):
@@ -119,11 +129,6 @@ class Mqtt(Login):
         return self
 
 
-class Zone(Section):
-    name: str = Field(min_length=1, max_length=100)
-    polygon: Polygon
-
-
 class Geometry(Section):
     """How a robot's camera sits. Angles are in degrees."""
 
@@ -149,6 +154,7 @@ class Camera(Login):
     geometry: Geometry | None = None
     categories: list[str] = []
     skus: list[str] = []
+    expected_date: DateText | None = None
 
     @property
     def kind(self) -> Literal["picamera", "device", "stream", "folder", "video"]:
@@ -174,7 +180,8 @@ class Camera(Login):
         if self.kind in ("folder", "video"):
             if ":/" in self.source or ("@" in self.source and not _beside_config(Path(self.source), info).exists()):
                 raise ValueError("source must be picamera, /dev/videoN, rtsp://..., a video file or a folder")
-            self.source = str(_existing(_beside_config(Path(self.source), info)))
+            if not (info.context or {}).get("elsewhere"):  # a config for another machine names its files
+                self.source = str(_existing(_beside_config(Path(self.source), info)))
         self.tasks = list(dict.fromkeys(self.tasks))
         for keys, fits, where in (
             (("focus_m", "max_shutter_ms"), self.kind == "picamera", "a Pi camera"),
@@ -183,6 +190,7 @@ class Camera(Login):
             (("zones",), self.mount == "fixed", 'mount = "fixed"'),
             (("geometry",), self.mount == "moving", 'mount = "moving"'),
             (("categories", "skus"), "shelf" in self.tasks, "the shelf task"),
+            (("expected_date",), "expiry" in self.tasks, "the expiry task"),
         ):
             if not fits and (key := next((key for key in keys if getattr(self, key)), None)):
                 raise ValueError(f"{key} is only for {where}; remove it")
@@ -197,20 +205,49 @@ class Alerts(Section):
     offer_after_s: Seconds = 600
     blind_after_s: Seconds = 60
     moved_after_s: Seconds = 30
+    expiring_days: int = Field(3, ge=0, le=3650)
     snapshots: bool = True
 
 
-class Config(Section):
+class Dashboard(Login):
+    host: IPvAnyAddress = IPv4Address("127.0.0.1")
+    port: int = Field(8080, ge=0, le=65535)
+    cert_file: File | None = None
+    key_file: File | None = None
+    picture_days: float = Field(30, ge=0, le=3650)
+    history_days: float = Field(1100, gt=0, le=36500)
+
+    @model_validator(mode="after")
+    def _guarded(self) -> Self:
+        if (self.username or not self.host.is_loopback) and not (self.password and self.password.get_secret_value()):
+            raise ValueError(
+                "beyond loopback, or with a username, the dashboard needs a password; set username and password_file"
+            )
+        return self
+
+
+class Site(Section):
+    """The part of a config that the dashboard and the fleet's tools read. With no `store` they see every store."""
+
+    store: Name | None = None
+    state_dir: Place = Field(Path("state"), validate_default=True)
+    mqtt: Mqtt = Mqtt()
+    dashboard: Dashboard = Dashboard()
+
+
+class Config(Site):
     store: Name
     device: Name
-    state_dir: Place = Field(Path("state"), validate_default=True)
+    trusted_keys: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]{43}=$")]] = []
+    bundle_trial_s: Seconds = 60
+    home_assistant: bool = False
     catalog: File | None = None
     models: File | None = None
     threads: Annotated[int, Field(ge=1, le=64)] | None = None
     accelerator: Literal["auto", "cpu"] = "auto"
+    date_order: DateOrder | None = None
     closed_hours: tuple[time, time] | None = None
     outbox_mb: float = Field(16, gt=0, le=1000)
-    mqtt: Mqtt = Mqtt()
     alerts: Alerts = Alerts()
     camera: list[Camera] = Field(min_length=1, max_length=32)
 
@@ -243,12 +280,27 @@ def explain(error: ValidationError) -> str:
     return " | ".join(faults)
 
 
-def load_config(path: str | os.PathLike[str]) -> Config:
-    """Relative paths in the file are relative to its folder."""
-    path = Path(path)
+S = TypeVar("S", bound=Site)
+
+
+def _load(path: Path, kind: type[S]) -> S:
     try:
-        return Config.model_validate(tomllib.loads(read_text(path, 10**6)), context={"folder": path.absolute().parent})
+        table = tomllib.loads(read_text(path, 10**6))
+        table = {
+            key: value for key, value in table.items() if key in kind.model_fields or key not in Config.model_fields
+        }
+        return kind.model_validate(table, context={"folder": path.absolute().parent})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise AisledError(f"{path} is not valid TOML: {error}; mend that line") from None
     except ValidationError as error:
         raise AisledError(f"{path}: {explain(error)}") from None
+
+
+def load_config(path: str | os.PathLike[str]) -> Config:
+    """Relative paths in the file are relative to its folder."""
+    return _load(Path(path), Config)
+
+
+def load_site(path: Path) -> Site:
+    """From a device's config, or from a file with only these keys."""
+    return _load(path, Site)

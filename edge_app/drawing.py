@@ -5,21 +5,33 @@ from collections.abc import Sequence
 import cv2
 
 from edge_app.arrays import Image
-from edge_app.findings import Hazard, Product
+from edge_app.findings import Barcode, Finding, Hazard, PrintedDate, Product
 
 RED, GREEN, AMBER = (40, 40, 230), (60, 170, 40), (0, 170, 240)
+UNKNOWN = "unknown"
 
 
-def draw(image: Image, findings: Sequence[Hazard | Product]) -> Image:
+def caption(finding: Finding) -> tuple[str | None, ...]:
+    """What it is, then any details."""
+    match finding:
+        case Hazard():
+            return (finding.kind,)
+        case Product():
+            return finding.sku or UNKNOWN, finding.name
+        case Barcode():
+            return finding.gtin, finding.symbology, finding.name, finding.batch, finding.expiry
+        case PrintedDate():
+            return finding.date or UNKNOWN, finding.kind, finding.text
+
+
+def draw(image: Image, findings: Sequence[Finding]) -> Image:
     canvas, unit = image.copy(), max(max(image.shape) / 900, 1)
     for finding in findings:
-        if isinstance(finding, Hazard):
-            text, colour = f"{finding.kind} {finding.score:.2f}", RED
-        else:
-            text, colour = finding.sku or "", GREEN if finding.sku else AMBER
+        text = caption(finding)[0] or ""
+        colour = RED if isinstance(finding, Hazard) else AMBER if text == UNKNOWN else GREEN
         x0, y0, x1, y1 = map(round, finding.box)
         cv2.rectangle(canvas, (x0, y0), (x1, y1), colour, round(2 * unit))
-        if text:
+        if text != UNKNOWN:
             (wide, tall), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45 * unit, 1)
             cv2.rectangle(canvas, (x0, y0), (x0 + wide + 4, y0 + tall + below + 2), colour, -1)
             cv2.putText(

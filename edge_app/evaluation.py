@@ -2,17 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from tqdm import tqdm
 
+from edge_app.api import Analyzer
 from edge_app.arrays import Image
+from edge_app.barcode.task import BarcodeTask
 from edge_app.boxes import as_xyxy, match
+from edge_app.catalog.build import build_catalog
+from edge_app.catalog.sources import read_sources
 from edge_app.errors import AisledError
+from edge_app.expiry.task import ExpiryTask
 from edge_app.findings import Product
 from edge_app.hazard.task import HazardTask
 from edge_app.images import read_image
-from edge_app.labels import Label, LabelledProduct
+from edge_app.labels import LABEL_HEIGHT, Label, LabelledProduct, read_labels
+from edge_app.regions import Region
+from edge_app.shelf.embed import Embedder
 from edge_app.shelf.locate import locate_packs
 from edge_app.shelf.task import ShelfTask
 
@@ -93,3 +102,56 @@ def _count_names(counts: Counter[str], pairs: list[tuple[Product, LabelledProduc
             counts.update({"unlisted": 1, "left unknown": int(not product.sku), "named": int(bool(product.sku))})
         elif truth.sku and truth.sku_status == "labelled" and product.sku:
             counts.update(named=1, right=int(truth.accepts(product.sku)))
+
+
+def score_barcodes(task: BarcodeTask, labels: Sequence[Label]) -> Scores:
+    counts = Counter[str]()
+    for label, image in _photos(labels, "`barcodes`"):
+        truths, read = {code.gtin for code in label.barcodes or []}, {code.gtin for code in task(image)}
+        counts.update(codes=len(truths), read=len(truths & read), wrong=len(read - truths - set(label.also_visible)))
+    return {"photos": len(labels), **_shares(counts, read_rate=("read", "codes")), "wrong_reads": counts["wrong"]}
+
+
+def score_dates(task: ExpiryTask, labels: Sequence[Label]) -> Scores:
+    counts, usable = Counter[str](), [label for label in labels if label.dates is not None]
+    for label, image in _photos(usable, "`dates`"):
+        truths = label.dates or []
+        # Labelled boxes are looser than the print, so a region counts from an IoU of 0.3.
+        located = match(as_xyxy(region.box for region in task.locate(image)), as_xyxy(one.box for one in truths), 0.3)
+        counts.update(regions=len(truths), located=len(located))
+        for truth in truths:
+            if truth.text:
+                read = task.read(image, Region.of(truth.box).part(top=-LABEL_HEIGHT, bottom=LABEL_HEIGHT)).text
+                counts.update(crops=1, crops_right=int(_letters(read) == _letters(truth.text)))
+        if right := {one.date for one in truths if one.kind == "expiry" and one.date}:
+            given = {one.date for one in task(image) if one.kind == "expiry" and one.date}
+            counts.update(dated=1, right=int(bool(given) and given <= right), wrong=int(bool(given - right)))
+    return {"photos": len(usable)} | _shares(
+        counts,
+        regions_found=("located", "regions"),
+        crops_read=("crops_right", "crops"),
+        dates_right=("right", "dated"),
+        dates_wrong=("wrong", "dated"),
+    )
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.upper()))
+
+
+def score_folder(analyzer: Analyzer, task: str, folder: Path, split: str | None = None) -> Scores:
+    labels = [label for label in read_labels(folder) if split in (None, label.split)]
+    match task:
+        case "hazard":
+            scores = score_hazards(analyzer.hazard_task, labels)
+        case "shelf":
+            with TemporaryDirectory() as scratch:
+                if not analyzer.catalog and (folder / "catalog.csv").exists():
+                    analyzer.catalog = Path(scratch, "catalog")
+                    build_catalog(read_sources(folder), analyzer.catalog, Embedder(analyzer.bundle.model("embedder")))
+                scores = score_shelves(analyzer.shelf_task, labels)
+        case "barcode":
+            scores = score_barcodes(analyzer.barcode_task, labels)
+        case _:
+            scores = score_dates(analyzer.expiry_task, labels)
+    return {name: round(value, 3) for name, value in scores.items()}

@@ -23,8 +23,9 @@ def list_images(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("."))
 
 
-def read_image(source: Path | bytes, keep_alpha: bool = False) -> Image:
+def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
     """Decode to 8-bit BGR, upright by the EXIF tag. Transparency is laid on white unless `keep_alpha` is set."""
+    source = Path(source) if isinstance(source, str) else source
     name = source if isinstance(source, Path) else "the image"
     try:
         with (

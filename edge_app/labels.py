@@ -1,12 +1,15 @@
 """The labelled-folder layout that `evaluate` scores and `tools` train on."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, ValidationInfo, field_validator
 
 from edge_app.arrays import Box
 from edge_app.errors import AisledError
+
+LABEL_HEIGHT = 0.75
+"""Characters fill about this share of the height of a date's labelled box."""
 
 
 class LabelledProduct(BaseModel):
@@ -24,6 +27,17 @@ class LabelledRegion(BaseModel):
     kind: Literal["spill", "debris"]
 
 
+class LabelledBarcode(BaseModel):
+    gtin: str
+
+
+class LabelledDate(BaseModel):
+    box: Box
+    text: str | None = None
+    date: str | None = None
+    kind: Literal["expiry", "production"] | None = None
+
+
 class Label(BaseModel):
     image: Path
     split: str = "train"
@@ -33,6 +47,15 @@ class Label(BaseModel):
     gaps: list[Box] | None = None
     hazard: bool | None = None
     regions: list[LabelledRegion] = []
+    barcodes: list[LabelledBarcode] | None = None
+    also_visible: list[str] = []
+    dates: list[LabelledDate] | None = None
+
+    @field_validator("regions", mode="before")
+    @classmethod
+    def _hazards_only(cls, regions: Any, info: ValidationInfo) -> Any:
+        """Some date sets use this key for their makers' own boxes."""
+        return regions if info.data.get("hazard") is not None else []
 
 
 def read_labels(folder: Path, file: Path | None = None) -> list[Label]:

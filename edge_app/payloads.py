@@ -1,21 +1,32 @@
-"""Every JSON payload that crosses MQTT. Keys whose value is absent are left out, but for a product's `sku`."""
+"""Every JSON payload that crosses MQTT. A top-level key with no value is left out; within a finding it is null."""
 
 import base64
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from edge_app.arrays import Box
-from edge_app.findings import Hazard
+from edge_app.findings import Barcode, Hazard, PrintedDate
 
 SCHEMA = 1
 Text = Annotated[str, StringConstraints(min_length=1, max_length=200)]
-EventType = Literal["hazard", "shelf", "gap", "replan", "blind", "moved"]
+DateText = Annotated[str, BeforeValidator(lambda day: _checked_date(str(day)))]
+Share = Annotated[float, Field(ge=0, le=1)]
+Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=100)]
+EventType = Literal["hazard", "shelf", "gap", "replan", "barcode", "expiry", "blind", "moved"]
 CloseReason = Literal[
     "cleaned", "restocked", "replanned", "restored", "accepted", "resolved", "dismissed", "stale", "unwatched"
 ]
 CameraState = Literal["starting", "ok", "stalled", "frozen", "dark", "covered", "ended"]
+
+
+def _checked_date(text: str) -> str:
+    with suppress(ValueError):
+        if date.fromisoformat(whole := text + "-01" * (len(text) == 7)).isoformat() == whole:
+            return text
+    raise ValueError("write a real date as YYYY-MM-DD or YYYY-MM")
 
 
 class Payload(BaseModel, allow_inf_nan=False):
@@ -31,6 +42,11 @@ class Pose(Payload):
     yaw: float
     frame: Text = "map"
     time: datetime | None = None
+
+
+class Zone(BaseModel, extra="forbid"):
+    name: Text
+    polygon: Polygon
 
 
 class ShelfProduct(BaseModel):
@@ -56,6 +72,11 @@ class Details(Payload):
     products: list[ShelfProduct] | None = None
     facings: dict[str, int] | None = None
     gaps: list[Gap] | None = None
+    barcodes: list[Barcode] | None = None
+    dates: list[PrintedDate] | None = None
+    pack_agrees: bool | None = None
+    """Whether a barcode and the recognised pack under it name the same product."""
+    expected: str | None = None
     zone: str | None = None
     position: tuple[float, float] | None = None
     """Where a robot's hazard is estimated to lie, in the frame of `pose`."""
@@ -92,14 +113,35 @@ class Offer(Payload):
     time: datetime
     box: Box
     candidates: list[str]
+    gtin: str | None = None
+    sku: str | None = None
+    """What a barcode on the pack says that it is."""
 
 
 class CameraHealth(BaseModel):
     state: CameraState
     moved: bool
+    hazards: int
     rates: dict[str, float]
     errors: int
     error: str | None = None
+
+
+class BundleHealth(BaseModel):
+    version: int
+    """0 for the models that came with the install."""
+    on_trial: bool
+    fetching: int | None = None
+    failed: int | None = None
+    error: str | None = None
+
+
+class Update(Payload):
+    """The bundle that a device should have."""
+
+    version: int
+    sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
+    size: int = Field(gt=0, le=10**9)
 
 
 class Health(Payload):
@@ -112,6 +154,7 @@ class Health(Payload):
     accelerator: Literal["cpu", "edgetpu"]
     accelerator_reason: str | None = None
     versions: dict[str, str]
+    bundle: BundleHealth
     references: int
     queue_depth: int
     dropped: dict[str, int]
@@ -130,6 +173,19 @@ class AlertRequest(Request):
 
 class CameraRequest(Request):
     camera: Text
+
+
+class Areas(Payload):
+    zones: list[Zone] = Field([], max_length=50)
+    ignore: list[Polygon] = Field([], max_length=50)
+
+
+class ZonesRequest(CameraRequest, Areas):
+    pass
+
+
+class ExpectDateRequest(CameraRequest):
+    date: DateText | None
 
 
 class SkuRequest(Request):
@@ -159,3 +215,21 @@ class Reply(Payload):
     id: Any = None
     ok: bool
     error: str | None = None
+    image: str | None = None
+    """For `frame`: a JPEG in base64."""
+    areas: Areas | None = None
+
+
+COMMANDS: dict[str, type[Request]] = {
+    "acknowledge": AlertRequest,
+    "resolve": AlertRequest,
+    "dismiss": AlertRequest,
+    "accept_view": CameraRequest,
+    "frame": CameraRequest,
+    "set_zones": ZonesRequest,
+    "expect_date": ExpectDateRequest,
+    "add_reference": ReferenceRequest,
+    "remove_product": SkuRequest,
+    "accept_offer": AcceptOfferRequest,
+    "reject_offer": OfferRequest,
+}

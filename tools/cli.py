@@ -9,6 +9,8 @@ import click
 
 from edge_app.cli.base import Commands
 from edge_app.errors import AisledError
+from tools.benchmarks.cli import benchmark
+from tools.fleet.cli import deliver, provision, retire, rollout
 from tools.training.names import RECIPES
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -25,9 +27,9 @@ def need_torch() -> None:
         raise AisledError("this command needs the desktop extras; run `pip install '.[tools]'` in the checkout")
 
 
-@click.group(cls=Commands)
+@click.group(cls=Commands, commands=[provision, deliver, rollout, retire, benchmark])
 def main() -> None:
-    """Train, convert and measure aisled's models on a desktop."""
+    """Train, convert and measure models, and provision and update devices, from a desktop."""
 
 
 @main.command()
@@ -35,6 +37,7 @@ def main() -> None:
 @click.option("--run", type=NEW, required=True, help="The run's folder. A run that is there resumes.")
 @click.option("--steps", type=click.IntRange(0), default=2000, show_default=True)
 @click.option("--start", type=FILE, help="A checkpoint to fine-tune, in place of ImageNet's weights.")
+@click.option("--teacher", type=FILE, help="For barcode-reader: a barcode-teacher checkpoint to distil.")
 @click.option("--rate", type=float, default=1.0, help="A factor on the recipe's learning rate.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--workers", type=click.IntRange(0), default=0, help="Processes that draw batches; use many with a GPU.")
@@ -42,7 +45,7 @@ def main() -> None:
 @photos_option
 @hold_option
 def train(
-    name: str, run: Path, steps: int, start: Path | None, rate: float, seed: int, workers: int,
+    name: str, run: Path, steps: int, start: Path | None, teacher: Path | None, rate: float, seed: int, workers: int,
     data: Path | None, photos: tuple[Path, ...], hold_out: tuple[str, ...],
 ) -> None:  # fmt: skip
     """Train a model, on the GPU if there is one."""
@@ -51,7 +54,9 @@ def train(
     from tools.training.corpus import Corpus
     from tools.training.recipe import recipe_for
 
-    click.echo(loop.train(recipe_for(name, Corpus(data, photos, hold_out)), run, steps, start, rate, seed, workers))
+    recipe = recipe_for(name, Corpus(data, photos, hold_out))
+    recipe.teacher = teacher
+    click.echo(loop.train(recipe, run, steps, start, rate, seed, workers))
 
 
 @main.command()

@@ -15,6 +15,7 @@ from edge_app.catalog.cutout import cut_out
 from edge_app.catalog.sources import Source, raise_faults
 from edge_app.catalog.store import Catalog, open_catalog
 from edge_app.errors import AisledError
+from edge_app.files import sha256_of
 from edge_app.images import read_image
 from edge_app.shelf.embed import Embedder
 
@@ -34,8 +35,7 @@ def _digest(source: Source) -> str:
     if isinstance(source.image, bytes):
         return hashlib.sha256(source.image).hexdigest()
     try:
-        with source.image.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(source.image)
     except OSError as error:
         raise AisledError(f"{source.origin}{source.image} cannot be read ({error.strerror}); check the path") from None
 

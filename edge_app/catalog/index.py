@@ -13,6 +13,7 @@ import numpy as np
 
 from edge_app.arrays import Array
 from edge_app.catalog.store import Reference
+from edge_app.files import sha256_of
 
 LINKS, BUILD_EFFORT, SEARCH_EFFORT = 24, 160, 160
 CACHE_FROM = 1000
@@ -96,5 +97,4 @@ class Index:
 
 
 def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+    return sha256_of(path)[:12]

@@ -8,7 +8,7 @@ import numpy as np
 from edge_app.catalog.build import add_references, refresh
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source
-from edge_app.catalog.store import Item, Reference, open_catalog
+from edge_app.catalog.store import Item, Reference, by_gtin, open_catalog
 from edge_app.errors import AisledError
 from edge_app.shelf.embed import Embedder
 
@@ -38,6 +38,7 @@ class Library:
         self.version = 0
         """Rises with each change of the references."""
         self.references: list[Reference] = []
+        self.by_gtin: dict[str, Item] = {}
         self._indexes: dict[Scope, Index] = {}
         self._stamps: list[tuple[int, int] | None] | None = None
         self.reload()
@@ -67,6 +68,7 @@ class Library:
         self.references = [replace(one, item=items[sku]) for (sku, _), one in kept.items()]
         for scope, index in self._indexes.items():
             index.update([one for one in self.references if scope.holds(one.item)])
+        self.by_gtin = by_gtin(one.item for one in self.references)
         self.version += 1
 
     def index(self, scope: Scope = EVERYTHING) -> Index:

@@ -1,7 +1,7 @@
 """The catalogue file: an SQLite database of products, their reference cut-outs, and the vectors made from those."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,15 @@ class Item:
     name: str | None = None
     category: str | None = None
     gtin: str | None = None
+
+
+def by_gtin(items: Iterable[Item]) -> dict[str, Item]:
+    """A GTIN that two products claim names neither. Keys are padded to 14 digits, as `str.zfill` does."""
+    owners: dict[str, set[Item]] = {}
+    for item in items:
+        if item.gtin:
+            owners.setdefault(item.gtin.zfill(14), set()).add(item)
+    return {gtin: claimants.pop() for gtin, claimants in owners.items() if len(claimants) == 1}
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,23 +3,41 @@
 import json
 import logging
 import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from edge_app.cli.base import PATH, Commands, echo_table, json_option, models_option, threads_option
+from edge_app.cli.base import PATH, Commands, config_option, echo_table, json_option, models_option, threads_option
+from edge_app.cli.bundle import bundle
 from edge_app.cli.catalog import catalog
 
-task_option = click.option("--task", type=click.Choice(["hazard", "shelf"]), required=True)
-catalog_option = click.option("--catalog", type=PATH, help="The catalogue that names products.")
-score_option = click.option("--min-score", type=click.FloatRange(0.01, 1), help="In place of the detection threshold.")
-config_option = click.option("--config", type=PATH, default="aisled.toml", show_default=True)
+TASKS = click.Choice(["hazard", "shelf", "barcode", "expiry"])
+task_option = click.option("--task", type=TASKS, required=True)
 
 
-@click.group(cls=Commands, commands=[catalog])
+def analyzer_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        models_option,
+        threads_option,
+        click.option("--min-score", type=click.FloatRange(0.01, 1), help="In place of the detection threshold."),
+        click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates that could be either."),
+        click.option("--catalog", type=PATH, help="The catalogue that names products."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group(cls=Commands, commands=[bundle, catalog])
 @click.version_option(package_name="aisled")
 def main() -> None:
-    """Floor hazards and shelf contents from store cameras, over MQTT."""
+    """Floor hazards, shelf contents, barcodes and expiry dates from store cameras, over MQTT."""
     # FFmpeg and OpenCV print a stream's address, password and all, when it fails.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
@@ -50,22 +68,15 @@ def run(config: Path, replay: bool) -> None:
 @json_option
 @click.option("--draw", type=PATH, metavar="DIR", help="Save each picture there with its findings drawn.")
 @click.option("--crop", is_flag=True, help="Each image is one product.")
-@catalog_option
-@score_option
-@threads_option
-@models_option
-def analyze(
-    task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None, crop: bool,
-    catalog: Path | None, min_score: float | None, threads: int | None, models: Path | None,
-) -> None:  # fmt: skip
-    """Find hazards or products in images, folders and videos."""
-    if crop and not (task == "shelf" and catalog):
-        raise click.UsageError("--crop names one product, so it needs --task shelf and --catalog")
+@analyzer_options
+def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None, crop: bool, **options: Any) -> None:
+    """Find hazards, products, barcodes or dates in images, folders and videos."""
+    if crop and task == "shelf" and not options["catalog"]:
+        raise click.UsageError("--crop names one product, so it needs --catalog")
     from edge_app.api import Analyzer
     from edge_app.cli.analyze import analyze_paths
 
-    analyzer = Analyzer(catalog, models=models, threads=threads, min_score=min_score)
-    if not analyze_paths(analyzer, "crop" if crop else task, paths, as_json, draw):
+    if not analyze_paths(Analyzer(**options), task, crop, paths, as_json, draw):
         raise SystemExit(1)
 
 
@@ -74,35 +85,13 @@ def analyze(
 @click.argument("folder", type=PATH)
 @click.option("--split", help="Score only the rows of this split.")
 @json_option
-@catalog_option
-@score_option
-@threads_option
-@models_option
-def evaluate(
-    task: str, folder: Path, split: str | None, as_json: bool,
-    catalog: Path | None, min_score: float | None, threads: int | None, models: Path | None,
-) -> None:  # fmt: skip
+@analyzer_options
+def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **options: Any) -> None:
     """Score a task on a labelled folder. Its catalog.csv, if it has one, stands in for --catalog."""
-    from tempfile import TemporaryDirectory
-
     from edge_app.api import Analyzer
-    from edge_app.catalog.build import build_catalog
-    from edge_app.catalog.sources import read_sources
-    from edge_app.cli.catalog import embedder_of
-    from edge_app.evaluation import score_hazards, score_shelves
-    from edge_app.labels import read_labels
+    from edge_app.evaluation import score_folder
 
-    labels = [label for label in read_labels(folder) if split in (None, label.split)]
-    with TemporaryDirectory() as scratch:
-        if task == "shelf" and not catalog and (folder / "catalog.csv").exists():
-            build_catalog(read_sources(folder), catalog := Path(scratch, "catalog"), embedder_of(models, threads))
-        analyzer = Analyzer(catalog, models=models, threads=threads, min_score=min_score)
-        scores = (
-            score_shelves(analyzer.shelf_task, labels)
-            if task == "shelf"
-            else score_hazards(analyzer.hazard_task, labels)
-        )
-    scores = {name: round(value, 3) for name, value in scores.items()}
+    scores = score_folder(Analyzer(**options), task, folder, split)
     if as_json:
         click.echo(json.dumps(scores))
     else:
@@ -122,8 +111,76 @@ def export(config: Path, folder: Path) -> None:
 
 @main.command()
 @click.option("--keep", type=PATH, metavar="DIR", help="Keep the sample store and its config there.")
-def demo(keep: Path | None) -> None:
+@click.option(
+    "--live/--replay",
+    default=None,
+    help="Run in real time until Ctrl-C (the default on a terminal), or replay and end.",
+)
+def demo(keep: Path | None, live: bool | None) -> None:
     """Run the daemon on a rendered sample store, and show its events."""
     from edge_app.demo.show import run_demo
 
-    run_demo(keep)
+    run_demo(keep, sys.stdin.isatty() and sys.stdout.isatty() if live is None else live)
+
+
+@main.command()
+@click.option("--config", type=PATH, help="Default: aisled.toml if it is here, or else the broker on this machine.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Default: 8080.")
+def dashboard(config: Path | None, port: int | None) -> None:
+    """Serve one web page for a whole store."""
+    from edge_app.config import Site, load_site
+    from edge_app.dashboard.server import run_dashboard
+
+    path = config or Path("aisled.toml")
+    site = load_site(path) if config or path.exists() else Site()
+    site.dashboard.port = site.dashboard.port if port is None else port
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), run_dashboard(site) as address:
+        click.echo(f"The dashboard is at {address}")
+        threading.Event().wait()
+
+
+@main.command()
+@config_option
+@click.option(
+    "--frames", type=PATH, metavar="DIR", help="Where to save each camera's frame. Default: a temporary folder."
+)
+def doctor(config: Path, frames: Path | None) -> None:
+    """Check this device, and say how to mend what is wrong."""
+    from tempfile import mkdtemp
+
+    from edge_app.doctor import examine
+
+    levels = set()
+    for verdict in examine(config, frames or Path(mkdtemp(prefix="aisled-"))):
+        levels.add(verdict.level)
+        click.echo(f"{verdict.level:5} {verdict.part:14} {verdict.text}")
+    raise SystemExit(int("FAIL" in levels))
+
+
+@main.command()
+@click.option("--task", "tasks", type=TASKS, multiple=True, help="Default: all.")
+@click.option("--image", type=PATH, help="A picture of your own, in place of the rendered 720p samples.")
+@click.option("--seconds", type=click.FloatRange(0, 600), default=2.0, show_default=True, help="For each task.")
+@json_option
+@analyzer_options
+def bench(tasks: tuple[str, ...], image: Path | None, seconds: float, as_json: bool, **options: Any) -> None:
+    """Time each task on this board, stage by stage."""
+    from edge_app import timing
+    from edge_app.api import Analyzer
+    from edge_app.images import read_image
+
+    frames = {
+        task: read_image(image) if image else frame
+        for task, frame in timing.sample_frames().items()
+        if task in tasks or not tasks
+    }
+    timings = timing.bench(Analyzer(**options), frames, seconds)
+    if as_json:
+        click.echo(json.dumps({task: asdict(one) for task, one in timings.items()}))
+        return
+    rows = [
+        (task, f"{one.ms:.1f}", one.findings, ", ".join(f"{stage} {ms:.1f}" for stage, ms in one.stages.items()))
+        for task, one in timings.items()
+    ]
+    echo_table([("task", "ms", "findings", "ms by stage"), *rows])

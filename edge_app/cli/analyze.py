@@ -16,13 +16,14 @@ from edge_app.api import Analyzer
 from edge_app.arrays import Image
 from edge_app.cameras.sources import video_shots
 from edge_app.cli.base import printable
-from edge_app.drawing import draw
+from edge_app.drawing import caption, draw
 from edge_app.errors import AisledError
-from edge_app.findings import Hazard, Product
+from edge_app.findings import Finding
 from edge_app.images import IMAGE_SUFFIXES, encode, list_images, read_image
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg"}
-Findings = Sequence[Hazard | Product]
+KEYS = {"hazard": "hazards", "shelf": "products", "barcode": "barcodes", "expiry": "dates"}
+Findings = Sequence[Finding]
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Printer:
             return
         name = where["image"] + (f" @{where['time']:.2f}" if "time" in where else "")
         for one in findings:
-            what = one.kind if isinstance(one, Hazard) else f"{one.sku or 'unknown'}  {one.name or ''}"
+            what = "  ".join(filter(None, caption(one)))
             self._line(name, f"{ms:.1f}", " ".join(f"{value:.0f}" for value in one.box), f"{one.score:.2f}", what)
         if not findings:
             self._line(name, f"{ms:.1f}", "", "", "nothing")
@@ -83,14 +84,16 @@ def _save(folder: Path, stem: str, image: Image) -> None:
     next(path for path in names if not path.exists()).write_bytes(encode(image, quality=92))
 
 
-def analyze_paths(analyzer: Analyzer, task: str, paths: Sequence[Path], as_json: bool, drawn: Path | None) -> bool:
+def analyze_paths(
+    analyzer: Analyzer, task: str, crop: bool, paths: Sequence[Path], as_json: bool, drawn: Path | None
+) -> bool:
     """False if any input could not be read; the rest are analysed all the same."""
-    find: Callable[[Image], Findings] = analyzer.hazard_task if task == "hazard" else analyzer.shelf_task
-    if task == "crop":
+    find: Callable[[Image], Findings] = getattr(analyzer, f"{task}_task")
+    if crop and task == "shelf":
         find = lambda image: [analyzer.identify(image)]  # noqa: E731
     files = [file for path in paths for file in _files(path)]
     width = max(len(str(file)) + 8 * (file.suffix.lower() in VIDEO_SUFFIXES) for file in files)
-    printer, all_read = Printer("hazards" if task == "hazard" else "products", as_json, max(width, 5)), True
+    printer, all_read = Printer(KEYS[task], as_json, max(width, 5)), True
     printer.header()
     for file in tqdm(files, unit="file", delay=2, leave=False, disable=None):
         try:

@@ -24,6 +24,7 @@ class Commands(click.Group):
 PATH = click.Path(path_type=Path, readable=False)
 models_option = click.option("--models", type=PATH, help="A folder of models, in place of the shipped ones.")
 threads_option = click.option("--threads", type=click.IntRange(1, 64), help="Default: one a core, up to four.")
+config_option = click.option("--config", type=PATH, default="aisled.toml", show_default=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 
 

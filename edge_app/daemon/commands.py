@@ -1,5 +1,6 @@
 """Requests that arrive over MQTT. Each gets a reply, and none runs twice."""
 
+import base64
 import hashlib
 import json
 import logging
@@ -14,11 +15,14 @@ from pydantic import ValidationError
 from edge_app import payloads
 from edge_app.catalog.library import Library
 from edge_app.catalog.sources import Source, checked_item
-from edge_app.config import Task, explain
+from edge_app.config import explain
 from edge_app.daemon.engine import Engine
+from edge_app.daemon.lane import Lanes
 from edge_app.daemon.watcher import Watcher
+from edge_app.drawing import draw
 from edge_app.errors import AisledError
-from edge_app.payloads import CloseReason, Reply, Request
+from edge_app.images import encode, shrink
+from edge_app.payloads import COMMANDS, CloseReason, Reply, Request
 from edge_app.tracking.alerts import AlertBook
 from edge_app.tracking.offers import Offers
 
@@ -30,18 +34,28 @@ REMEMBERED = 500
 
 class Commands:
     def __init__(
-        self, engine: Engine, book: AlertBook, watchers: dict[str, Watcher], send: Callable[[str, bytes], None]
+        self,
+        engine: Engine,
+        lanes: Lanes,
+        book: AlertBook,
+        watchers: dict[str, Watcher],
+        send: Callable[[str, bytes], None],
     ):
-        self._engine, self._book, self._watchers, self._send = engine, book, watchers, send
-        self._table: dict[str, tuple[type[Request], Task, Callable[[Any], None]]] = {
-            "acknowledge": (payloads.AlertRequest, "hazard", self._acknowledge),
-            "resolve": (payloads.AlertRequest, "hazard", partial(self._end, "resolved")),
-            "dismiss": (payloads.AlertRequest, "hazard", partial(self._end, "dismissed")),
-            "accept_view": (payloads.CameraRequest, "hazard", self._accept_view),
-            "add_reference": (payloads.ReferenceRequest, "shelf", lambda request: self._add(request, request.image)),
-            "remove_product": (payloads.SkuRequest, "shelf", lambda request: self._library.remove(request.sku)),
-            "accept_offer": (payloads.AcceptOfferRequest, "shelf", self._accept_offer),
-            "reject_offer": (payloads.OfferRequest, "shelf", lambda request: self._offers.withdraw(request.offer)),
+        self.engine, self._lanes, self._book, self._watchers, self._send = engine, lanes, book, watchers, send
+        self._quick: dict[str, Callable[[Any], None]] = {
+            "acknowledge": self._acknowledge,
+            "resolve": partial(self._end, "resolved"),
+            "dismiss": partial(self._end, "dismissed"),
+            "accept_view": self._accept_view,
+            "set_zones": self._set_zones,
+        }
+        self._slow: dict[str, Callable[[Any], Reply | None]] = {
+            "frame": self._frame,
+            "expect_date": self._expect_date,
+            "add_reference": lambda request: self._add(request, request.image),
+            "remove_product": lambda request: self._library.remove(request.sku),
+            "accept_offer": self._accept_offer,
+            "reject_offer": lambda request: self._offers.withdraw(request.offer),
         }
         self._allowance, self._allowed_at = float(BURST), time.monotonic()
         self.refused = 0
@@ -61,14 +75,14 @@ class Commands:
                 raise AisledError(f"the command is over {MAX_BYTES // 10**6} MB; send a smaller picture")
             if retained:
                 raise AisledError("a retained command would run at every start; clear it, and send it without retain")
-            if name not in self._table:
-                raise AisledError(f"unknown command; use one of {', '.join(self._table)}")
-            kind, lane, _ = self._table[name]
+            if name not in COMMANDS:
+                raise AisledError(f"unknown command; use one of {', '.join(COMMANDS)}")
+            lane = self._lanes.urgent if name in self._quick else self._lanes.routine
             try:
-                request = kind.model_validate_json(payload)
+                request = COMMANDS[name].model_validate_json(payload)
             except ValidationError as error:
                 raise AisledError(explain(error)[:500]) from None
-            if not self._engine.lanes[lane].call(partial(self._run, name, request)):
+            if not lane.call(partial(self._run, name, request)):
                 raise AisledError("too many commands are waiting; send it again later")
         except AisledError as error:
             self._send(f"replies/{name}", Reply(id=_id_in(payload), ok=False, error=str(error)).encode())
@@ -79,7 +93,9 @@ class Commands:
         key = hashlib.sha256(repr((name, dict(request))).encode()).hexdigest()[:32]
         if not (reply := state.tables["replies"].get(key)):
             try:
-                self._table[name][2](request)
+                if answer := (self._quick | self._slow)[name](request):  # it changed nothing, so it may run again
+                    self._send(f"replies/{name}", answer.encode())
+                    return
             except AisledError as error:
                 reply = Reply(id=request.id, ok=False, error=str(error)).encode()
             except Exception as error:
@@ -110,17 +126,49 @@ class Commands:
             else:
                 self._book.close(request.alert, reason)
 
+    def _watcher(self, request: payloads.CameraRequest) -> Watcher:
+        if request.camera not in self._watchers:
+            raise AisledError(f"no camera is named {request.camera!r}; use one of {', '.join(self._watchers)}")
+        return self._watchers[request.camera]
+
+    def _set_zones(self, request: payloads.ZonesRequest) -> None:
+        camera = self._watcher(request).camera
+        if request.zones and camera.mount == "moving":
+            raise AisledError("a moving camera has no zones, only ignore areas")
+        self._book.state.put("areas", camera.name, payloads.Areas(zones=request.zones, ignore=request.ignore).encode())
+        camera.zones, camera.ignore = request.zones, request.ignore
+
+    def _frame(self, request: payloads.CameraRequest) -> Reply:
+        watcher = self._watcher(request)
+        if not self._book.snapshots:
+            raise AisledError("this device sends no pictures; its config sets snapshots = false")
+        if not (frame := watcher.latest):
+            raise AisledError(f"{request.camera} gives no frames; see `health` for the cause")
+        found = [
+            finding for task in watcher.camera.tasks for finding in self.engine.task(task, request.camera)(frame.image)
+        ]
+        jpeg = encode(shrink(draw(frame.image, found), 1280))
+        areas = payloads.Areas(zones=watcher.camera.zones, ignore=watcher.camera.ignore)
+        return Reply(id=request.id, ok=True, image=base64.b64encode(jpeg).decode(), areas=areas)
+
     def _accept_view(self, request: payloads.CameraRequest) -> None:
-        if not (watcher := self._watchers.get(request.camera)) or not watcher.guard:
-            raise AisledError(f"no fixed camera is named {request.camera!r}; see `health` for the names")
+        if not (watcher := self._watcher(request)).guard:
+            raise AisledError(
+                f"{request.camera} is not a fixed camera on a floor or shelf, so it has no view to accept"
+            )
         with watcher.lock:
             watcher.guard.accept()
 
+    def _expect_date(self, request: payloads.ExpectDateRequest) -> None:
+        if "expiry" not in self._watcher(request).camera.tasks:
+            raise AisledError(f"{request.camera} does not have the expiry task; add it in the config")
+        self._book.state.put("expected dates", request.camera, (request.date or "").encode())
+
     @property
     def _library(self) -> Library:
-        if not self._engine.library:
-            raise AisledError("no camera of this device has the shelf task")
-        return self._engine.library
+        if not self.engine.library:
+            raise AisledError("this device uses no catalogue")
+        return self.engine.library
 
     @property
     def _offers(self) -> Offers:

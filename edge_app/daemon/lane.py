@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 log = logging.getLogger(__name__)
@@ -21,17 +21,19 @@ class Lane(threading.Thread):
         self._stopping, self._wake = stopping, threading.Condition()
         self._jobs: dict[str, Callable[[], None]] = {}
         self._calls: deque[Callable[[], None]] = deque()
-        self._idle = threading.Event()
-        self._idle.set()
+        self.idle = threading.Event()
+        self.idle.set()
         self.beat = time.monotonic()
         """When this lane last made progress, or had nothing to do."""
         self.dropped = 0
+        self.working = threading.Lock()
+        """Whoever holds this has the lane's trackers to itself."""
 
     def offer(self, key: str, job: Callable[[], None], counted: bool = True) -> None:
         with self._wake:
             self.dropped += counted and key in self._jobs
             self._jobs[key] = job
-            self._idle.clear()
+            self.idle.clear()
             self._wake.notify()
 
     def call(self, action: Callable[[], None]) -> bool:
@@ -43,13 +45,6 @@ class Lane(threading.Thread):
             self._wake.notify()
             return True
 
-    def give_way_to(self, other: "Lane") -> None:
-        self.beat = time.monotonic()
-        if self._stopping.is_set():
-            raise SystemExit  # ends this thread's scan, and nothing else
-        if not other._idle.is_set():
-            other._idle.wait(GIVE_WAY_S)
-
     def step(self) -> bool:
         """Run one command and one frame, so that a flood of either cannot shut out the other. False if none waited."""
         with self._wake:
@@ -58,12 +53,13 @@ class Lane(threading.Thread):
                 work.append(self._jobs.pop(next(iter(self._jobs))))
         for action in work:
             try:
-                action()
+                with self.working:
+                    action()
             except Exception:
                 log.exception("the %s lane failed at a job", self.name)
         with self._wake:
             if not self._jobs:
-                self._idle.set()
+                self.idle.set()
         return bool(work)
 
     def run(self) -> None:
@@ -73,3 +69,24 @@ class Lane(threading.Thread):
                 if not self.step():
                     with self._wake:
                         self._wake.wait_for(lambda: self._jobs or self._calls, 0.25)
+
+
+class Lanes:
+    """Hazards have a lane of their own, and all other work stands back for it between two model calls."""
+
+    def __init__(self) -> None:
+        self.stopping = threading.Event()
+        self.urgent, self.routine = Lane("hazard", self.stopping), Lane("shelf", self.stopping)
+
+    def __iter__(self) -> Iterator[Lane]:
+        return iter((self.urgent, self.routine))
+
+    def of(self, task: str) -> Lane:
+        return self.urgent if task == "hazard" else self.routine
+
+    def give_way(self) -> None:
+        self.routine.beat = time.monotonic()
+        if self.stopping.is_set():
+            raise SystemExit  # ends the lane's scan, and nothing else
+        if not self.urgent.idle.is_set():
+            self.urgent.idle.wait(GIVE_WAY_S)

@@ -21,15 +21,18 @@ from edge_app.config import Config
 from edge_app.daemon import system
 from edge_app.daemon.commands import Commands
 from edge_app.daemon.engine import Engine
+from edge_app.daemon.lane import Lanes
 from edge_app.daemon.poses import Poses
 from edge_app.daemon.state import State
 from edge_app.daemon.watcher import Watcher
 from edge_app.errors import AisledError
 from edge_app.mqtt.broker import EmbeddedBroker
+from edge_app.mqtt.home_assistant import discovery
 from edge_app.mqtt.link import Link
 from edge_app.mqtt.outbox import Outbox
-from edge_app.payloads import Health, Pose
+from edge_app.payloads import Health, Pose, Update
 from edge_app.tracking.alerts import AlertBook
+from edge_app.updates.updater import Updater
 
 log = logging.getLogger(__name__)
 TICK_S, HEALTH_S, FLUSH_S = 0.25, 10, 30
@@ -43,7 +46,8 @@ class Daemon:
 
     def __init__(self, config: Config):
         self.config, self._started = config, time.monotonic()
-        self._poses, self._resources = Poses(), ExitStack()
+        self._poses, self._lanes = Poses(), Lanes()
+        self._version = version("aisled")
         self._feeds: dict[str, Feed] = {}
         self._catalog_fault: str | None = None
         self._library_version = 0
@@ -57,18 +61,19 @@ class Daemon:
             self._book = AlertBook(
                 config.store, config.device, self._state, self._outbox, system.clock_synced, config.alerts.snapshots
             )
-            self._engine = self._load_engine()
+            # A mark left in this same boot means that the process died; after a power cut the boot is another.
+            self._crashed = self._state.tables["counters"].get("edgetpu") == system.boot_id()
+            self._updater = Updater(config, self._load_engine, self._lanes.stopping)
+            self._engine = self._updater.first_engine()
+            stack.callback(self._updater.close)
             stack.callback(self._state.delete, "counters", "edgetpu")
             if not config.mqtt.url:
                 stack.callback(EmbeddedBroker(config.mqtt.embedded_port).stop)
             self._link = Link(config.mqtt, f"aisled/{config.store}/{config.device}/", self._outbox, self._on_message)
             self._resources = stack.pop_all()
-        self._versions = {"aisled": version("aisled"), "models": self._engine.bundle.name}
 
-    def _load_engine(self) -> Engine:
-        # A mark left in this same boot means that the process died; after a power cut the boot is another.
-        crashed = self._state.tables["counters"].get("edgetpu") == system.boot_id()
-        engine = Engine(self.config, CRASHED if crashed else None)
+    def _load_engine(self, config: Config) -> Engine:
+        engine = Engine(config, CRASHED if self._crashed else None, self._lanes.give_way)
         if engine.bundle.cpu_because:
             log.info("the models run on the CPU: %s", engine.bundle.cpu_because)
         else:
@@ -76,31 +81,47 @@ class Daemon:
             self._state.flush()
         return engine
 
+    def _switch(self, engine: Engine) -> None:
+        with self._lanes.routine.working, self._lanes.urgent.working:
+            self._engine = self._commands.engine = engine
+            for watcher in self._watchers.values():
+                watcher.attach(engine)
+
     def _wire(self, clock: float) -> None:
         cameras = {camera.name: camera for camera in self.config.camera}
         for event in self._book.alerts():
             camera = cameras.get(event.camera)
-            needs = {"hazard": "hazard", "gap": "shelf", "replan": "shelf"}.get(event.type)
+            needs = {"hazard": "hazard", "gap": "shelf", "replan": "shelf", "expiry": "expiry"}.get(event.type)
             fixed_only = event.type in ("gap", "moved")
             if not camera or (needs and needs not in camera.tasks) or (fixed_only and camera.mount != "fixed"):
                 self._book.close(str(event.alert), "unwatched")
         self._watchers = {
-            name: Watcher(camera, self.config.alerts, self._engine, self._book, clock)
+            name: Watcher(camera, self.config.alerts, self._engine, self._lanes, self._book, clock)
             for name, camera in cameras.items()
         }
-        self._commands = Commands(self._engine, self._book, self._watchers, self._link.reply)
+        self._commands = Commands(self._engine, self._lanes, self._book, self._watchers, self._link.reply)
+        self._updater.switch = self._switch
+        self._updater.failures = lambda: sum(watcher.errors for watcher in self._watchers.values())
+        with self._state.lock:
+            shelves = {f"shelves/{name}" for name, watcher in self._watchers.items() if watcher.shelf and watcher.guard}
+            for topic in [topic for topic in self._outbox.retained if topic.startswith(("shelves/", "/"))]:
+                if topic not in shelves:
+                    self._outbox.retain(topic, b"")
+            if self.config.home_assistant:
+                self._outbox.retain(*discovery(self.config, self._version))
         self._report_health()
         self._link.start()
 
     def __enter__(self) -> Self:
-        stopping = self._engine.stopping
+        stopping = self._lanes.stopping
         self._wire(time.monotonic())
         self._feeds = {
             name: Feed(one.camera, partial(self._see, one), stopping) for name, one in self._watchers.items()
         }
         self._threads = [
-            *self._engine.lanes.values(),
+            *self._lanes,
             *self._feeds.values(),
+            self._updater,
             threading.Thread(target=self._keep_time, daemon=True),
         ]
         for thread in self._threads:
@@ -110,7 +131,7 @@ class Daemon:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self._engine.stopping.set()
+        self._lanes.stopping.set()
         deadline = time.monotonic() + 1.5
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
@@ -127,14 +148,14 @@ class Daemon:
 
     def stuck(self, seconds: float = HUNG_S) -> list[str]:
         """The parts that have made no progress for this long."""
-        beats = {f"the {name} lane": lane.beat for name, lane in self._engine.lanes.items()}
+        beats = {f"the {lane.name} lane": lane.beat for lane in self._lanes}
         # Connecting can rightly block for a name lookup, TCP and TLS in turn.
         beats |= {"the clock": self._ticked, "the broker link": self._link.beat + 60}
         return [name for name, beat in beats.items() if time.monotonic() - beat > seconds]
 
     def replay(self) -> None:
         """Run the files as fast as they can be read, by their own clocks, and return once all is delivered."""
-        start, lanes = datetime.now(UTC), self._engine.lanes.values()
+        start, lanes = datetime.now(UTC), self._lanes
 
         def frames(watcher: Watcher) -> Iterator[tuple[Frame, Watcher]]:
             return ((frame, watcher) for frame in replay_frames(watcher.camera, start))
@@ -174,14 +195,17 @@ class Daemon:
     def _on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         if topic.startswith("commands/"):
             self._commands.receive(topic.removeprefix("commands/"), payload, retained)
-        elif topic == "pose" and not retained:
-            try:
+            return
+        try:
+            if topic == "pose" and not retained:
                 self._poses.add(Pose.model_validate_json(payload[:4096]), time.monotonic())
-            except ValidationError:
-                self._commands.refused += 1
+            elif topic == "update":
+                self._updater.wanted = Update.model_validate_json(payload[:4096]) if payload else None
+        except ValidationError:
+            self._commands.refused += 1
 
     def _keep_time(self) -> None:
-        while not self._engine.stopping.wait(TICK_S):
+        while not self._lanes.stopping.wait(TICK_S):
             self._ticked = time.monotonic()
             closed = self.config.is_closed(datetime.now().time())
             for name, watcher in self._watchers.items():
@@ -195,8 +219,13 @@ class Daemon:
             self._flushed_at = now
             self._state.flush()
         if self._engine.library:
-            self._engine.lanes["shelf"].offer("the catalogue", self._follow_catalog, counted=False)
-        summary = [watcher.summary for watcher in self._watchers.values()], self._problems()
+            self._lanes.routine.offer("the catalogue", self._follow_catalog, counted=False)
+        summary = (
+            [watcher.summary for watcher in self._watchers.values()],
+            self._problems(),
+            self._updater.summary,
+            len(self._state.tables["alerts"]),
+        )
         if (summary != self._reported and now - self._reported_at > 1) or now - self._reported_at > HEALTH_S:
             self._reported = summary
             self._report_health()
@@ -232,13 +261,14 @@ class Daemon:
             cameras={name: watcher.health(errors.get(name)) for name, watcher in self._watchers.items()},
             accelerator="cpu" if engine.bundle.cpu_because else "edgetpu",
             accelerator_reason=engine.bundle.cpu_because,
-            versions=self._versions,
+            versions={"aisled": self._version, "models": engine.bundle.name},
+            bundle=self._updater.health(),
             references=len(engine.library.references) if engine.library else 0,
             queue_depth=len(self._outbox),
             dropped={
                 "routine_events": self._outbox.dropped["routine"],
                 "alert_events": self._outbox.dropped["alert"],
-                "frames": sum(lane.dropped for lane in engine.lanes.values()),
+                "frames": sum(lane.dropped for lane in self._lanes),
                 "messages": self._commands.refused,
             },
             open_alerts=len(self._state.tables["alerts"]),

@@ -4,19 +4,24 @@ import logging
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 from edge_app.cameras.feed import Pace
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera, Task
 from edge_app.daemon.engine import Engine
-from edge_app.payloads import CameraHealth
+from edge_app.daemon.lane import Lanes
+from edge_app.payloads import Areas, CameraHealth
 from edge_app.tracking.alerts import AlertBook
+from edge_app.tracking.barcodes import BarcodeTracker
+from edge_app.tracking.expiry import ExpiryTracker
 from edge_app.tracking.eyesight import Eyesight, ViewGuard
 from edge_app.tracking.floor import FloorTracker
 from edge_app.tracking.floor_fixed import FixedFloorTracker
 from edge_app.tracking.floor_moving import MovingFloorTracker
 from edge_app.tracking.offers import Offers
+from edge_app.tracking.packs import Packs
 from edge_app.tracking.shelf_fixed import FixedShelfTracker
 from edge_app.tracking.shelf_moving import MovingShelfTracker
 
@@ -24,32 +29,56 @@ log = logging.getLogger(__name__)
 
 
 class Watcher:
-    def __init__(self, camera: Camera, settings: Alerts, engine: Engine, book: AlertBook, clock: float):
-        self.camera, self._engine = camera, engine
+    def __init__(self, camera: Camera, settings: Alerts, engine: Engine, lanes: Lanes, book: AlertBook, clock: float):
+        self.camera, self._settings, self._lanes, self._book = camera, settings, lanes, book
         fixed = camera.mount == "fixed"
         self.lock = threading.Lock()
         """Guards `eyesight` and `guard`, which the camera's thread, the clock and commands all reach."""
         self.eyesight = Eyesight(camera, settings, book, clock)
-        self.guard = ViewGuard(camera, settings, book) if fixed else None
-        self.floor: FloorTracker | None = None
-        self.shelf: FixedShelfTracker | MovingShelfTracker | None = None
-        if engine.hazard and "hazard" in camera.tasks:
-            self.floor = (FixedFloorTracker if fixed else MovingFloorTracker)(
-                camera, settings, book, engine.hazard.min_score
-            )
-        if task := engine.shelves.get(camera.name):
-            offers = Offers(book, task.embedder.name)
-            self.shelf = (
-                FixedShelfTracker(camera, settings, book, task, offers)
-                if fixed
-                else MovingShelfTracker(camera, book, task)
-            )
+        # What fills a scanning camera's view is a pack that comes and goes, so only places are guarded.
+        self.guard = ViewGuard(camera, settings, book) if fixed and {"hazard", "shelf"} & set(camera.tasks) else None
         self._paces = {task: Pace(camera.rate_of(task)) for task in camera.tasks}
         self._done, self._counting_since = Counter[str](), time.monotonic()
         self._failing: dict[Task, str] = {}
         self.errors = 0
+        self._latest: Frame | None = None
+        if drawn := book.state.tables["areas"].get(camera.name):  # areas drawn on the device hold over the config's
+            areas = Areas.model_validate_json(drawn)
+            camera.zones, camera.ignore = areas.zones if fixed else [], areas.ignore
+        self.attach(engine)
+
+    def attach(self, engine: Engine) -> None:
+        """Start the trackers afresh on these models. They take up the open alerts, as after a restart."""
+        camera, settings, book, fixed = self.camera, self._settings, self._book, self.camera.mount == "fixed"
+        self.floor: FloorTracker | None = None
+        self.shelf: FixedShelfTracker | MovingShelfTracker | None = None
+        self._updates: dict[Task, Callable[[Frame, bool], None]] = {}
+        if (hazard := engine.hazard) and "hazard" in camera.tasks:
+            floor = self.floor = (FixedFloorTracker if fixed else MovingFloorTracker)(
+                camera, settings, book, hazard.min_score
+            )
+            self._updates["hazard"] = lambda frame, trusted: floor.update(frame, hazard.map(frame.image), trusted)
+        shelf = engine.shelves.get(camera.name)
+        offers = Offers(book, shelf.embedder.name) if shelf else None
+        if shelf and offers:
+            self.shelf = (
+                FixedShelfTracker(camera, settings, book, shelf, offers)
+                if fixed
+                else MovingShelfTracker(camera, book, shelf)
+            )
+            self._updates["shelf"] = self.shelf.update
+        packs = Packs(shelf, engine.barcode if "barcode" in camera.tasks else None)
+        if packs.barcode:
+            self._updates["barcode"] = BarcodeTracker(camera, book, packs, offers).update
+        if engine.expiry and "expiry" in camera.tasks:
+            self._updates["expiry"] = ExpiryTracker(camera, settings, book, engine.expiry, packs).update
+
+    @property
+    def latest(self) -> Frame | None:
+        return None if self.eyesight.state == "stalled" else self._latest
 
     def see(self, frame: Frame) -> None:
+        self._latest = frame
         with self.lock:
             if not self.eyesight.see(frame):
                 return
@@ -60,14 +89,11 @@ class Watcher:
                 return
         for task, pace in self._paces.items():
             if pace.due(frame.clock):
-                self._engine.lanes[task].offer(self.camera.name, partial(self._analyse, task, frame, trusted))
+                self._lanes.of(task).offer(f"{self.camera.name} {task}", partial(self._analyse, task, frame, trusted))
 
     def _analyse(self, task: Task, frame: Frame, trusted: bool) -> None:
         try:
-            if task == "hazard" and self.floor and self._engine.hazard:
-                self.floor.update(frame, self._engine.hazard.map(frame.image), trusted)
-            elif self.shelf:
-                self.shelf.update(frame, trusted)
+            self._updates[task](frame, trusted)
         except Exception as error:
             self.errors += 1
             if task not in self._failing and self.errors < 100:  # the log must not fill the disk
@@ -84,7 +110,11 @@ class Watcher:
     @property
     def summary(self) -> object:
         """Changes when something does that `health` should say at once."""
-        return self.eyesight.state, self.guard and self.guard.trusted, len(self._failing)
+        return self.eyesight.state, self.guard and self.guard.trusted, len(self._failing), self.hazards
+
+    @property
+    def hazards(self) -> int:
+        return sum(bool(spot.alert) for spot in self.floor.spots) if self.floor else 0
 
     def health(self, source_error: str | None) -> CameraHealth:
         """Rates are those since the last report."""
@@ -93,6 +123,7 @@ class Watcher:
         return CameraHealth(
             state=self.eyesight.state,
             moved=bool(self.guard and not self.guard.trusted),
+            hazards=self.hazards,
             rates={task: round(done[task] / seconds, 2) for task in self.camera.tasks},
             errors=self.errors,
             error=source_error or next(iter(self._failing.copy().values()), None),

@@ -3,6 +3,7 @@
 import socket
 import tempfile
 import threading
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from edge_app.catalog.build import build_catalog
 from edge_app.catalog.sources import read_sources
 from edge_app.config import load_config
 from edge_app.daemon.service import Daemon
+from edge_app.dashboard.server import run_dashboard
 from edge_app.demo.store import SampleStore, write_video
 from edge_app.errors import AisledError
 from edge_app.inference.bundle import Bundle
-from edge_app.mqtt.client import new_client
+from edge_app.mqtt.client import connected_client
 from edge_app.payloads import Event
 from edge_app.shelf.embed import Embedder
 
@@ -27,18 +29,30 @@ catalog = "sample.catalog"
 [mqtt]
 embedded_port = {port}
 
+[dashboard]
+port = 0
+
 [alerts]
 gap_after_s = 10
 
 [[camera]]
 name = "floor"
 source = "floor.avi"
+loop = true
+zones = [{{ name = "Breakfast aisle", polygon = [[0, 0.2], [1, 0.2], [1, 1], [0, 1]] }}]
 tasks = ["hazard"]
 
 [[camera]]
 name = "bay"
 source = "shelf.avi"
+loop = true
 tasks = ["shelf"]
+
+[[camera]]
+name = "counter"
+source = "counter.avi"
+loop = true
+tasks = ["barcode", "expiry"]
 """
 OWN_CAMERA = """
 To watch your own camera, save this as aisled.toml and start `aisled run`:
@@ -64,6 +78,14 @@ def describe(event: Event) -> str:
         return f"{event.type} close: {event.reason}"
     if event.hazards:
         return f"hazard {event.state}: {event.hazards[0].kind} at {[round(value) for value in event.hazards[0].box]}"
+    if event.dates:
+        return (
+            f"expiry {event.state}: {event.cause}"
+            if event.alert
+            else f"expiry: {event.dates[0].text} is {event.dates[0].date}"
+        )
+    if event.barcodes:
+        return f"barcode: {event.barcodes[0].gtin} is {event.barcodes[0].name}"
     if event.gaps:
         return f"gap {event.state}: {event.gaps[0].name} has sold out"
     if event.products is not None:
@@ -72,37 +94,34 @@ def describe(event: Event) -> str:
     return f"{event.type} {event.state}"
 
 
-def run_demo(keep: Path | None) -> None:
+def write_sample(folder: Path) -> Path:
+    store = SampleStore()
+    sources = read_sources(store.write_catalog(folder))
+    build_catalog(sources, folder / "sample.catalog", Embedder(Bundle().model("embedder")))
+    for name, story in (("floor", store.floor_story), ("shelf", store.shelf_story), ("counter", store.counter_story)):
+        write_video(folder / f"{name}.avi", story())
+    (path := folder / "aisled.toml").write_text(CONFIG.format(port=free_port()))
+    return path
+
+
+def run_demo(keep: Path | None, live: bool) -> None:
     if keep and keep.exists() and any(keep.iterdir()):
         raise AisledError(f"{keep} is not empty; choose a new folder")
     with tempfile.TemporaryDirectory() as scratch:
         click.echo("Drawing a sample store and building its catalogue...")
-        folder, store = keep or Path(scratch), SampleStore()
-        sources = read_sources(store.write_catalog(folder))
-        build_catalog(sources, folder / "sample.catalog", Embedder(Bundle().model("embedder")))
-        write_video(folder / "floor.avi", store.floor_story())
-        write_video(folder / "shelf.avi", store.shelf_story())
-        (folder / "aisled.toml").write_text(CONFIG.format(port=free_port()))
-        click.echo("Replaying 45 seconds from two cameras. These events arrive over MQTT:\n")
-        _replay_and_listen(folder / "aisled.toml")
-    click.echo(OWN_CAMERA)
+        config, times = load_config(write_sample(keep or Path(scratch))), list[datetime]()
 
+        def show(topic: str, payload: bytes) -> None:
+            times.append((event := Event.model_validate_json(payload)).time)
+            click.echo(f"{(event.time - times[0]).total_seconds():5.1f} s  {topic:45}  {describe(event)}")
 
-def _replay_and_listen(path: Path) -> None:
-    daemon = Daemon(config := load_config(path))
-    subscribed, times = threading.Event(), list[datetime]()
-
-    def show(topic: str, payload: bytes) -> None:
-        times.append((event := Event.model_validate_json(payload)).time)
-        click.echo(f"{(event.time - times[0]).total_seconds():5.1f} s  {topic:42}  {describe(event)}")
-
-    listener = new_client(config.mqtt, "demo")
-    listener.on_subscribe = lambda *_: subscribed.set()
-    listener.on_message = lambda _client, _data, message: show(message.topic, bytes(message.payload))
-    listener.connect(*config.mqtt.address[:2])
-    listener.subscribe("aisled/+/+/events/#", 1)
-    listener.loop_start()
-    subscribed.wait(10)
-    daemon.replay()
-    listener.disconnect()
-    listener.loop_stop()
+        daemon = Daemon(config)
+        with run_dashboard(config) as address, connected_client(config.mqtt, show, ("aisled/+/+/events/#",)):
+            if live:
+                click.echo(f"{OWN_CAMERA}\n\nThe dashboard is at {address} until you press Ctrl-C. Events over MQTT:\n")
+                with daemon, suppress(KeyboardInterrupt):
+                    threading.Event().wait()
+            else:
+                click.echo(f"The dashboard is at {address} during this replay; `aisled demo --live` keeps it open.\n")
+                daemon.replay()
+                click.echo(OWN_CAMERA)

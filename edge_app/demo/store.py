@@ -6,9 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import zxingcpp
 
 from edge_app.arrays import Box, Image
 from edge_app.boxes import crop
+from edge_app.gtin import check_digit
 from edge_app.images import encode, resize, to_bgr
 from edge_app.render import hazards
 from edge_app.render.aisle import draw_aisle, floor_texture
@@ -30,6 +32,11 @@ FPS = 2
 
 def sku_of(product: int) -> str:
     return str(1001 + product)
+
+
+def gtin_of(product: int) -> str:
+    """Numbers that start with 2 are for use inside one store."""
+    return (body := f"20000123{sku_of(product)}") + check_digit(body)
 
 
 class SampleStore:
@@ -67,6 +74,17 @@ class SampleStore:
             hazards.liquid(crop(image, spill), np.random.default_rng(1), hazards.DRINKS[3])
         return image
 
+    def back(self, product: int, printed: str = "EXP 24.03.2021") -> Image:
+        """A pack on a counter, showing its barcode and date."""
+        image = shade(filled(SHELF_WH, (120, 135, 150)), np.array([[1.1, 0.9], [0.9, 0.7]]))
+        image[50:490, 250:710] = cv2.blur(resize(to_bgr(self.packs[product]), (460, 440)), (5, 5))
+        image[230:470, 290:670] = 240
+        bars = np.array(zxingcpp.create_barcode(gtin_of(product), zxingcpp.BarcodeFormat.EAN13).to_image(3))[:110]
+        image[340:450, 310 : 310 + bars.shape[1]] = np.minimum(bars, 240)[..., None] + (bars[..., None] < 128) * 25
+        for row, text in enumerate(("LOT A41", printed)):
+            cv2.putText(image, text, (330, 272 + 38 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (40, 35, 35), 2, cv2.LINE_AA)
+        return cv2.GaussianBlur(image, (0, 0), 0.8)
+
     def with_shopper(self, image: Image, across: float, feet: float = 0.9, tall: float = 0.7) -> Image:
         """Positions and height are in shares of the picture."""
         image, height = image.copy(), int(len(image) * tall)
@@ -78,11 +96,11 @@ class SampleStore:
         (folder / "references").mkdir(parents=True, exist_ok=True)
         with (path := folder / "catalog.csv").open("w", newline="") as file:
             table = csv.writer(file)
-            table.writerow(["sku", "name", "category", "image"])
+            table.writerow(["sku", "name", "category", "gtin", "image"])
             for index, ((name, shape), pack) in enumerate(zip(PRODUCTS, self.packs, strict=True)):
                 studio = to_bgr(cv2.copyMakeBorder(pack, 20, 20, 40, 40, cv2.BORDER_CONSTANT))
                 (folder / (image := f"references/{sku_of(index)}.png")).write_bytes(encode(studio, ".png"))
-                table.writerow([sku_of(index), name, "snacks" if shape == "bag" else "pantry", image])
+                table.writerow([sku_of(index), name, "snacks" if shape == "bag" else "pantry", gtin_of(index), image])
         return path
 
     def floor_story(self) -> Iterable[Image]:
@@ -98,6 +116,13 @@ class SampleStore:
         for second in np.arange(0, 45, 1 / FPS):
             image = bare if 8 <= second < 36 else full
             yield self.with_shopper(image, (second - 5) / 8, 1.3, 1.2) if 5 <= second < 13 else image
+
+    def counter_story(self) -> Iterable[Image]:
+        """Two packs are shown to a camera, and the second is long past its date."""
+        shown = {14: self.back(2, "BEST BEFORE 17.11.2035"), 28: self.back(7)}
+        for second in np.arange(0, 45, 1 / FPS):
+            empty = filled(SHELF_WH, (120, 135, 150))
+            yield next((image for start, image in shown.items() if start <= second < start + 3), empty)
 
 
 def write_video(path: Path, frames: Iterable[Image], fps: float = FPS) -> Path:

@@ -18,6 +18,7 @@ class Bundle:
         self.manifest = Manifest.load(self.folder)
         self.name = hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()[:12]
         self.cpu_because = cpu_because or edgetpu.why_not(self.folder, self.manifest)
+        self.loaded: dict[str, Model] = {}
         self._delegate = None if self.cpu_because else edgetpu.load_delegate()
 
     def model(self, name: str, between_calls: Callable[[], object] = lambda: None) -> Model:
@@ -25,7 +26,8 @@ class Bundle:
             raise AisledError(f"{self.folder} has no {name} model; convert one into it, or use the shipped models")
         file, delegate = (entry.edgetpu, self._delegate) if entry.edgetpu and self._delegate else (entry.cpu, None)
         try:
-            return Model(file.read(self.folder), entry, self.threads, delegate, between_calls)
+            self.loaded[name] = Model(file.read(self.folder), entry, self.threads, delegate, between_calls)
+            return self.loaded[name]
         except (ValueError, RuntimeError) as error:
             cause = " ".join(str(error).split())
             raise AisledError(

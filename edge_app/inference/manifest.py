@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from edge_app.errors import AisledError
+from edge_app.files import sha256_of
 
 MANIFEST = "manifest.json"
 _PACKAGE = Path(__file__).parents[1]
@@ -20,7 +21,7 @@ class ModelFile(BaseModel):
 
     @classmethod
     def of(cls, path: Path) -> "ModelFile":
-        return cls(file=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+        return cls(file=path.name, sha256=sha256_of(path))
 
     def read(self, folder: Path) -> bytes:
         path = folder / self.file

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -90,13 +91,17 @@ class Model:
     ):
         self.size_wh, self.thresholds, self.digest = entry.size_wh, entry.thresholds, entry.cpu.sha256
         self.threads = 1 if delegate else threads
+        self.seconds = 0.0
+        """Spent in this model so far."""
         self._content, self._between_calls = content, between_calls
         self._wide, self._wide_lock = Interpreter(content, self.threads, delegate), threading.Lock()
         self._pool, self._own = ThreadPoolExecutor(self.threads, "model"), threading.local()
 
     def __call__(self, images: Sequence[Image]) -> Outputs:
+        start = time.perf_counter()
         spread = self.threads > 1 and len(images) >= 2 * self.threads
         rows = list(self._pool.map(self._run_narrow, images) if spread else map(self._run_wide, images))
+        self.seconds += time.perf_counter() - start
         outputs = {}
         for column, (name, detail) in enumerate(self._wide.outputs.items()):
             scale, zero = detail["quantization"]

@@ -49,7 +49,9 @@ class Session:
     def publish(self, topic: str, payload: bytes, retain: bool, then: Callable[[], None] | None = None) -> None:
         if not self.in_flight:
             self.heard = time.monotonic()
-        self.in_flight[self.client.publish(self.prefix + topic, payload, 1, retain).mid] = then
+        self.in_flight[
+            self.client.publish(topic[1:] if topic[0] == "/" else self.prefix + topic, payload, 1, retain).mid
+        ] = then
 
     def settle(self) -> None:
         while self.confirmed:
@@ -156,7 +158,7 @@ class Link(threading.Thread):
             with suppress(ValueError, KeyError, TypeError, RecursionError):
                 if not message.retain and json.loads(message.payload)["instance"] != self.instance:
                     self._twin_heard = time.monotonic()
-        elif topic.startswith(("alerts/", "offers/")):
+        elif topic.startswith(("alerts/", "offers/", "shelves/")):
             if message.retain:
                 session.found_retained.append(topic)
         else:
@@ -183,7 +185,7 @@ class Link(threading.Thread):
         outbox = self._outbox
         if self._session is not session:
             log.info("connected to the broker at %s:%d", *self._settings.address[:2])
-            topics = ("commands/+", "pose", "status", "health", "alerts/#", "offers/#")
+            topics = ("commands/+", "pose", "status", "health", "update", "alerts/#", "offers/#", "shelves/#")
             session.client.subscribe([(self._prefix + topic, int(topic == "commands/+")) for topic in topics])
             outbox.resend_retained()
             self._session, self.error = session, None

@@ -14,7 +14,7 @@ KINDS = ("routine", "alert")
 
 
 class Outbox:
-    """Topics are relative to the device's prefix. An empty retained value waits until the broker has confirmed it."""
+    """A topic is under the device's prefix unless it starts with a slash. A cleared one is kept until confirmed."""
 
     def __init__(self, state: State, max_bytes: float):
         self._state, self._max_bytes, self.lock = state, max_bytes, state.lock

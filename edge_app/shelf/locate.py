@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_xyxy, coverage, crop, iou, sizes_wh
+from edge_app.boxes import as_xyxy, coverage, crop, iou, sizes_wh, spans
 from edge_app.inference.model import Network, sigmoid
 
 STRIDE = 8
@@ -82,18 +82,11 @@ def _look(network: Network, image: Image, floor: float) -> tuple[Array, Array, A
     return (cells * np.tile(scale, 2)).astype(np.float32), scores[rows, columns], sigmoid(outputs["empty"][0, ..., 0])
 
 
-def _spans(length: int, tile: float) -> list[tuple[int, int]]:
-    """Overlapping spans of about `tile` that cover `length`."""
-    count = max(round((length / tile - 0.2) / 0.8 + 0.15), 1)
-    size = length / (0.8 * count + 0.2)
-    return [(round(index * 0.8 * size), round(index * 0.8 * size + size)) for index in range(count)]
-
-
 def _look_closer(
     network: Network, image: Image, tile: float, floor: float, xyxy: Array, scores: Array
 ) -> tuple[Array, Array]:
     height, width = image.shape[:2]
-    while len(tiles := list(product(_spans(width, tile), _spans(height, tile)))) > MOST_TILES:
+    while len(tiles := list(product(spans(width, tile), spans(height, tile)))) > MOST_TILES:
         tile *= 1.1
     if len(tiles) == 1:
         return xyxy, scores

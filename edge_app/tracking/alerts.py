@@ -41,7 +41,17 @@ class AlertBook:
                 raise AisledError(f"no alert {alert!r} is open; it may have closed already")
             return Event.model_validate_json(self.outbox.retained[f"alerts/{alert}"])
 
-    def report(self, kind: EventType, camera: str, frame: Frame | None, details: Details, **alert: Any) -> None:
+    def report(
+        self,
+        kind: EventType,
+        camera: str,
+        frame: Frame | None,
+        details: Details,
+        whole_shelf: bool = False,
+        **alert: Any,
+    ) -> None:
+        """The newest event of a `whole_shelf` is retained too, for a dashboard that starts late."""
+
         def payload(seq: int) -> bytes:
             event = Event(
                 **dict(details) | ({"size": frame.size_wh} if frame else {}) | alert,
@@ -58,6 +68,8 @@ class AlertBook:
             encoded = event.encode()
             if event.alert:
                 self.outbox.retain(f"alerts/{event.alert}", b"" if event.state == "close" else encoded)
+            elif whole_shelf:
+                self.outbox.retain(f"shelves/{camera}", encoded)
             return encoded
 
         self.outbox.add(f"events/{camera}/{kind}", payload, of_alert=bool(alert))
@@ -109,5 +121,5 @@ class AlertBook:
     def _follow(self, alert: str, frame: Frame | None, **changes: Any) -> None:
         last = self.get(alert)
         details = Details(**{name: getattr(last, name) for name in Details.model_fields})
-        kept = {"alert": alert, "opened": last.opened, "acknowledged": last.acknowledged}
+        kept: dict[str, Any] = {"alert": alert, "opened": last.opened, "acknowledged": last.acknowledged}
         self.report(last.type, last.camera, frame, details, **kept | changes)

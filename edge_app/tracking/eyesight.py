@@ -20,6 +20,15 @@ VIEW_WH = (128, 96)
 MOVED_SHARE = 0.025
 
 
+def blindness(frame: Frame) -> CameraState | None:
+    coarse = resize(cv2.cvtColor(frame.small, cv2.COLOR_BGR2GRAY), (80, 60))
+    if np.count_nonzero(coarse >= DARK_LEVEL) < 0.02 * coarse.size:
+        return "dark"
+    levels = coarse.astype(np.float32)
+    detail = abs(levels - cv2.blur(levels, (5, 5)))
+    return "covered" if detail.mean() < COVERED_DETAIL and detail.max() < 6 else None
+
+
 class Eyesight:
     def __init__(self, camera: Camera, settings: Alerts, book: AlertBook, clock: float):
         self._camera, self._settings, self._book = camera, settings, book
@@ -27,6 +36,7 @@ class Eyesight:
         self._last_frame = self._last_change = self._last_seeing = clock
         self._usable_from = -np.inf
         self._checksum = 0
+        self._watches_a_place = bool({"hazard", "shelf"} & set(camera.tasks))
         self._alert = next(iter(book.resume("blind", camera.name)), None)
 
     def see(self, frame: Frame) -> bool:
@@ -36,14 +46,9 @@ class Eyesight:
         checksum = zlib.crc32(frame.image[::4].tobytes()) if self._camera.kind not in ("video", "folder") else None
         if checksum != self._checksum:
             self._checksum, self._last_change = checksum or 0, frame.clock
-        grey = cv2.cvtColor(frame.small, cv2.COLOR_BGR2GRAY)
-        coarse = resize(grey, (80, 60)).astype(np.float32)
-        if np.percentile(coarse, 98) < DARK_LEVEL:
-            self.state = "dark"
-        elif abs(coarse - cv2.blur(coarse, (5, 5))).mean() < COVERED_DETAIL:
-            self.state = "covered"
-        else:
-            self.state = "frozen" if frame.clock - self._last_change > FROZEN_S else "ok"
+        self.state = blindness(frame) or ("frozen" if frame.clock - self._last_change > FROZEN_S else "ok")
+        if self.state == "covered" and not self._watches_a_place:  # an empty belt or counter is plain too
+            self.state = "ok"
         if self.state != "ok":
             self._usable_from = frame.clock + SETTLE_S
         # A frame that repeats the last shows no more than the last did, and may be the start of a freeze.

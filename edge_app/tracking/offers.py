@@ -8,7 +8,7 @@ from edge_app.arrays import Array
 from edge_app.boxes import crop
 from edge_app.cameras.frames import Frame
 from edge_app.errors import AisledError
-from edge_app.findings import Product
+from edge_app.findings import Barcode, Product
 from edge_app.images import encode, shrink
 from edge_app.payloads import Offer
 from edge_app.tracking.alerts import AlertBook
@@ -24,7 +24,7 @@ class Offers:
     def __init__(self, book: AlertBook, embedder: str):
         self._state, self._outbox, self._table = book.state, book.outbox, f"offered {embedder}"
 
-    def propose(self, camera: str, frame: Frame, product: Product, vector: Array) -> None:
+    def propose(self, camera: str, frame: Frame, product: Product, vector: Array, code: Barcode | None = None) -> None:
         picture = crop(frame.image, product.box)
         with self._state.lock:
             known = np.frombuffer(b"".join(self._state.tables[self._table].values()), "<f2").reshape(-1, len(vector))
@@ -36,6 +36,8 @@ class Offers:
             self._state.keep_newest(self._table, MOST_REMEMBERED)
             candidates = [candidate.sku for candidate in product.candidates]
             payload = Offer(offer=offer, camera=camera, time=frame.time, box=product.box, candidates=candidates)
+            if code:
+                payload.gtin, payload.sku = code.gtin, code.sku
             self._outbox.retain(f"offers/{offer}/image", encode(shrink(picture, 256), quality=92))
             self._outbox.retain(f"offers/{offer}", payload.encode())
 

@@ -1,6 +1,5 @@
 """A shelf on a fixed camera: packs keep their identity, and only what changed and came to rest is read again."""
 
-import json
 from dataclasses import dataclass, replace
 
 import cv2
@@ -11,6 +10,7 @@ from edge_app.boxes import as_xyxy, coverage, match, sizes_wh
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
 from edge_app.findings import Product
+from edge_app.payloads import Event
 from edge_app.shelf.embed import Descriptions
 from edge_app.shelf.locate import Layout
 from edge_app.shelf.task import ShelfTask
@@ -75,7 +75,6 @@ class FixedShelfTracker:
         seconds, self._clock = min(frame.clock - self._clock, self._longest_step), frame.clock
         if view_trusted and not self._trusted:
             self.gaps.forget(frame)
-            self._book.state.delete("shelves", self._name)
             self._known = None
         self._trusted = view_trusted
         if self._known is None or frame.size_wh != self._size_wh:
@@ -105,12 +104,12 @@ class FixedShelfTracker:
         stock = self._shares(layout.xyxy)
         self.gaps.restocked(stock, frame)
         # Packs that went while the daemon was not running, then space that was never seen stocked.
-        for box, sku, name in json.loads(self._book.state.tables["shelves"].get(self._name, b"[]")):
-            if (
-                layout.emptiness(np.multiply(box, frame.size_wh * 2)) > 2 * EMPTY
-                and coverage(as_xyxy([box]), stock).sum() < 0.3
-            ):
-                self.gaps.vacated(box, sku, name, frame.clock)
+        last = None if self._published else self._book.outbox.retained.get(f"shelves/{self._name}")
+        if last and (before := Event.model_validate_json(last)).size:
+            for product in before.products or []:
+                box = np.divide(product.box, before.size * 2)
+                if layout.emptiness(box * (frame.size_wh * 2)) > 2 * EMPTY and coverage(box[None], stock).sum() < 0.3:
+                    self.gaps.vacated(box.tolist(), product.sku, product.name, frame.clock)
         for box in self._shares(layout.gaps(self._task.detector.thresholds["gap"])):
             if not (coverage(self.gaps.xyxy, box[None]) > 0.5).any() and not (coverage(stock, box[None]) > 0.6).any():
                 self.gaps.vacated(box.tolist(), None, None, -np.inf, facings=0)
@@ -138,7 +137,6 @@ class FixedShelfTracker:
 
     def _start_again(self, frame: Frame, layout: Layout) -> None:
         old, old_xyxy = self._slots, self._xyxy
-        self._book.state.delete("shelves", self._name)
         self._read_all(frame, layout)
         pairs = match(self._xyxy, old_xyxy, 0.5)
         same = {new: was for new, was in pairs.items() if self._slots[new].vector @ old[was].vector > 0.5}
@@ -211,11 +209,7 @@ class FixedShelfTracker:
         if self._published and _same_shelf(self._xyxy, skus, *self._published):
             return
         self._published = self._xyxy, skus
-        self._book.report("shelf", self._name, frame, shelf_details(products))
-        if self._trusted:
-            boxes = self._shares(self._xyxy).astype(float).round(4).tolist()
-            plan = [(box, product.sku, product.name) for box, product in zip(boxes, products, strict=True)]
-            self._book.state.put("shelves", self._name, json.dumps(plan).encode())
+        self._book.report("shelf", self._name, frame, shelf_details(products), whole_shelf=True)
 
 
 def _cover(shape: tuple[int, ...], share_xyxy: Array, grow: int = 1) -> Array:

@@ -1,39 +1,20 @@
 """Float against int8, on raw outputs and on the task's own metrics."""
 
-import tempfile
 from pathlib import Path
 
 from torch import nn
 
+from edge_app.api import Analyzer
 from edge_app.arrays import Array
-from edge_app.catalog.build import build_catalog
-from edge_app.catalog.library import Library
-from edge_app.catalog.sources import read_sources
 from edge_app.errors import AisledError
-from edge_app.evaluation import Scores, score_hazards, score_shelves
-from edge_app.hazard.task import HazardTask
-from edge_app.inference.bundle import Bundle
+from edge_app.evaluation import Scores, score_folder
 from edge_app.inference.manifest import ModelEntry, ModelFile
-from edge_app.inference.model import Model, Network
-from edge_app.labels import read_labels
-from edge_app.shelf.embed import Embedder, unit
-from edge_app.shelf.task import ShelfTask
+from edge_app.inference.model import Model
+from edge_app.shelf.embed import unit
 from tools.conversion.float_network import FloatNetwork
 
 LEAST_COSINE = 0.8
-
-
-def _score(bundle: Bundle, name: str, network: Network, folder: Path) -> Scores:
-    labels = read_labels(folder)
-    if name == "hazard":
-        return score_hazards(HazardTask(network), labels)
-    detector, embedder = (network if name == part else bundle.model(part) for part in ("detector", "embedder"))
-    with tempfile.TemporaryDirectory() as scratch:
-        catalog = Path(scratch, "catalog") if name == "embedder" and (folder / "catalog.csv").exists() else None
-        if catalog:
-            build_catalog(read_sources(folder), catalog, Embedder(embedder))
-        index = Library(Embedder(embedder), catalog).index()
-    return score_shelves(ShelfTask(detector, Embedder(embedder), index), labels)
+TASK_OF = {"hazard": "hazard", "barcode": "barcode", "date": "expiry"}
 
 
 def output_cosines(module: nn.Module, content: bytes, images: Array) -> dict[str, float]:
@@ -54,10 +35,10 @@ def output_cosines(module: nn.Module, content: bytes, images: Array) -> dict[str
 
 
 def task_scores(models: Path, name: str, module: nn.Module, folder: Path) -> dict[str, Scores]:
-    bundle = Bundle(models, cpu_because="parity is measured on the CPU")
-    int8 = bundle.model(name)
-    networks: dict[str, Network] = {"float": FloatNetwork(module, int8.size_wh, int8.thresholds), "int8": int8}
-    return {
-        kind: {metric: round(value, 3) for metric, value in _score(bundle, name, network, folder).items()}
-        for kind, network in networks.items()
-    }
+    """The task's metrics with this one model in float, and with all of them in int8."""
+    task = TASK_OF.get(name.split("_")[0], "shelf")
+    exact, rounded = (Analyzer(models=models, date_order="dmy") for _ in range(2))
+    entry, load = exact.bundle.manifest.models[name], exact.bundle.model
+    stand_in = FloatNetwork(module, entry.size_wh, entry.thresholds)
+    exact.bundle.model = lambda wanted: stand_in if wanted == name else load(wanted)  # type: ignore[method-assign,assignment,misc,return-value]
+    return {"float": score_folder(exact, task, folder), "int8": score_folder(rounded, task, folder)}

@@ -70,7 +70,7 @@ class Stage:
         blur = int(rng.integers(2, 12))
         gain = cv2.blur(gain, (blur, blur))
         if rng.random() < 0.4:
-            gain += np.maximum(noise(rng, (width // 2, height // 2), (12, 4)) - 1.2, 0) * rng.uniform(0.3, 1)
+            gain = gain + np.maximum(noise(rng, (width // 2, height // 2), (12, 4)) - 1.2, 0) * rng.uniform(0.3, 1)
         image[:] = shade(image, 1 + (gain - 1) * self.room.floor[::2, ::2])
 
     def sticker(self) -> None:

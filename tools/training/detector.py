@@ -22,7 +22,7 @@ from edge_app.render.shelves import Bay, behind_glass
 from tools.nets.detector import Detector
 from tools.render.views import random_view, warp, warp_boxes
 from tools.training.corpus import photo, whole_packs
-from tools.training.recipe import Recipe
+from tools.training.recipe import Recipe, stacked
 
 STRIDE = 8
 BAY_SIDE = 576
@@ -199,7 +199,7 @@ class DetectorRecipe(Recipe):
             xyxy, gaps = warp_boxes(scene.xyxy, view), None if scene.gaps is None else warp_boxes(scene.gaps, view)
             sample = targets(xyxy, warp_boxes(scene.ignore, view), side)
             samples.append({"images": image, "empty": emptiness(xyxy, gaps, side), **sample})
-        return {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
+        return stacked(samples)
 
     def loss(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> Tensor:
         """Generalised IoU on the boxes, and quality focal loss so that a score predicts its own box's IoU."""

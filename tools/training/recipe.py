@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from importlib import import_module
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +25,8 @@ class Recipe(ABC):
 
     def __init__(self, corpus: Corpus):
         self.corpus = corpus
+        self.teacher: Path | None = None
+        """A checkpoint to distil from, for the recipes that can."""
 
     @abstractmethod
     def network(self) -> nn.Module:
@@ -53,3 +56,7 @@ def as_input(images: Tensor | Array) -> Tensor:
     """A batch of BGR bytes as the networks take it, channels last in memory."""
     images = torch.from_numpy(images) if isinstance(images, np.ndarray) else images
     return images.flip(-1).permute(0, 3, 1, 2) / 255
+
+
+def stacked(samples: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}

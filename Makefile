@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test faults arm tflite-runtime
+
+demo: .venv/device
+	$(BIN)/aisled demo
+
+test: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# The long fault tests: 200 kills, 500 reconnects and the soak.
+faults: .venv/test
+	$(BIN)/pytest -m long -s
+
+arm: .venv/test
+	tools/boards/arm.sh $(BIN)/python
+
+tflite-runtime:
+	tools/boards/tflite_runtime.sh
+
+.venv/device: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -e .
+	touch $@
+
+.venv/test: .venv/device
+	$(BIN)/pip install --quiet -e '.[test]'
+	touch $@

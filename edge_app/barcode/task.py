@@ -1,0 +1,113 @@
+"""The barcode task: locate codes at any angle, straighten each, and read it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from edge_app.arrays import Array, Image
+from edge_app.barcode import classic
+from edge_app.barcode.decode import Reading, likeliest, read_columns, softmax, turned
+from edge_app.barcode.symbols import KINDS, STRIP_REACH, levelled
+from edge_app.boxes import as_xyxy, coverage
+from edge_app.catalog.store import Item
+from edge_app.findings import Barcode
+from edge_app.inference.model import Network
+from edge_app.regions import Region, locate_regions
+
+MOST_REGIONS = 64
+TILE = 800
+LEAST_LENGTH = 45
+"""Pixels. No retail code has fewer modules than 51."""
+FIRST_VIEW = (-STRIP_REACH, STRIP_REACH, -0.6, 0.6)
+MORE_VIEWS = (
+    (1.3, -1.3, 0.8, -0.8), (-1.2, 1.2, -0.9, 0), (1.2, -1.2, 0.9, 0), (1.4, -1.4, 0.3, -0.3),
+    (-1.4, 1.4, 0.2, 1), (1.35, -1.35, -0.2, -1), (-1.55, 1.55, -0.5, 0.5), (1.1, -1.1, 0.5, -0.5),
+)  # fmt: skip
+"""Bands at other heights and lengths, some turned over: glare or a crease seldom spoils them all."""
+
+
+class BarcodeTask:
+    def __init__(
+        self, locator: Network, reader: Network, min_score: float | None = None,
+        product_of: Callable[[str], Item | None] = lambda _: None,
+    ):  # fmt: skip
+        self.locator, self.reader, self._product_of = locator, reader, product_of
+        self.min_score = locator.thresholds["score"] if min_score is None else min_score
+
+    def locate(self, image: Image) -> list[Region]:
+        regions = locate_regions(self.locator, image, self.min_score, MOST_REGIONS, TILE)
+        return [region for region in regions if 2 * np.hypot(*region.along) >= LEAST_LENGTH]
+
+    def evidence(self, image: Image, region: Region, views: tuple[tuple[float, ...], ...]) -> tuple[Array, Array]:
+        """Symbol logits, all the same way up, and the probability of each kind, for each view."""
+        strips = [
+            levelled(cv2.cvtColor(region.part(*view).cut(image, self.reader.size_wh), cv2.COLOR_BGR2GRAY))
+            for view in views
+        ]
+        logits, kinds = read_columns(self.reader(strips)["columns"])
+        return np.array(
+            [turned(one) if view[0] > view[1] else one for one, view in zip(logits, views, strict=True)]
+        ), kinds
+
+    def read(self, image: Image, region: Region) -> Barcode | None:
+        box, region, limits = region.box_in(image), along_the_bars(image, region), self.reader.thresholds
+        logits, kinds = self.evidence(image, region, (FIRST_VIEW,))
+        reading: Reading | None = likeliest(logits[0])
+        if not (reading and kinds[0, 0] > 0.9 and reading.fit >= limits["plain_fit"]):
+            reading = None
+            if kinds[0, KINDS.index("other")] < 0.98:
+                more, more_kinds = self.evidence(image, region, MORE_VIEWS)
+                logits, kinds = np.concatenate([logits, more]), np.concatenate([kinds, more_kinds])
+                reading = agreed(logits, kinds[:, 0], limits)
+        if reading:
+            return self._named(
+                Barcode(box, reading.gtin, "UPCA" if reading.gtin[0] == "0" else "EAN13", round(reading.fit, 3))
+            )
+        kind = KINDS[int(kinds.mean(0).argmax())]
+        if kind in classic.SHORT and (gtin := classic.read_short(image, region, kind)):
+            return self._named(
+                Barcode(box, gtin.zfill(13) if kind == "UPCE" else gtin, kind, round(float(kinds.mean(0).max()), 3))
+            )
+        if found := classic.read_gs1(image, region):
+            contents, symbology = found
+            return self._named(Barcode(box, contents.gtin, symbology, 1.0, contents.batch, contents.expiry))
+        return None
+
+    def _named(self, barcode: Barcode) -> Barcode:
+        item = self._product_of(barcode.gtin.zfill(14))
+        return replace(barcode, sku=item.sku, name=item.name) if item else barcode
+
+    def __call__(self, image: Image) -> list[Barcode]:
+        found: list[Barcode] = []
+        for region in self.locate(image):
+            taken = as_xyxy(barcode.box for barcode in found)
+            if not (found and (coverage(as_xyxy([region.box]), taken) > 0.7).any()) and (
+                barcode := self.read(image, region)
+            ):
+                overlaps = coverage(taken, as_xyxy([barcode.box]))[:, 0] > 0.3
+                if not any(
+                    other.gtin == barcode.gtin for other, overlap in zip(found, overlaps, strict=True) if overlap
+                ):
+                    found.append(barcode)
+        return found
+
+
+def agreed(logits: Array, is_ean: Array, limits: dict[str, float]) -> Reading | None:
+    """Pool the views, trusting each place in each view as far as it is sure. Accept only a wide margin and a good fit."""
+    if np.sort(is_ean)[-3:].mean() < 0.6:
+        return None
+    probabilities = softmax(logits)
+    weights = is_ean[:, None, None] * probabilities.max(2, keepdims=True) ** 2
+    reading = likeliest((np.log(probabilities + 1e-4) * weights).sum(0) / weights.sum(0))
+    return reading if reading.posterior >= limits["posterior"] and reading.fit >= limits["fit"] else None
+
+
+def along_the_bars(image: Image, region: Region) -> Region:
+    """Shear a region so that its sides run with the bars, by the direction in which the picture changes least."""
+    patch = cv2.cvtColor(region.part(-0.8, 0.8, -0.6, 0.6).cut(image, (128, 16)), cv2.COLOR_BGR2GRAY)
+    across, down = (cv2.Scharr(patch, cv2.CV_32F, *order)[1:-1].ravel() for order in ((1, 0), (0, 1)))
+    slope = -float(across @ down) / (float(across @ across) + 1)
+    shear = np.clip(slope * (0.8 / 128) / (0.6 / 16), -0.25, 0.25)
+    return replace(region, down=region.down + region.along * shear)

@@ -1,0 +1,61 @@
+"""What the other tasks say about the pack that a barcode or a date lies on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_app.arrays import Array, Box
+from edge_app.barcode.task import BarcodeTask
+from edge_app.boxes import as_xyxy, centres, coverage
+from edge_app.cameras.frames import Frame
+from edge_app.findings import Barcode, Product
+from edge_app.shelf.locate import Layout
+from edge_app.shelf.task import ShelfTask
+
+LONE_PACK_REACH = 0.6
+"""With no box for the pack, a frame's only barcode belongs to a date within this share of the frame."""
+
+
+@dataclass
+class Packs:
+    """One frame's packs and barcodes, each looked for once and only when asked."""
+
+    shelf: ShelfTask | None
+    barcode: BarcodeTask | None
+    _frame: Frame | None = None
+    _layout: Layout | None = None
+    _barcodes: list[Barcode] | None = None
+
+    def _turn_to(self, frame: Frame) -> None:
+        if frame is not self._frame:
+            self._frame, self._layout, self._barcodes = frame, None, None
+
+    def barcodes(self, frame: Frame) -> list[Barcode]:
+        self._turn_to(frame)
+        if self._barcodes is None:
+            self._barcodes = self.barcode(frame.image) if self.barcode else []
+        return self._barcodes
+
+    def under(self, frame: Frame, box: Box) -> tuple[Product, Array] | None:
+        """The pack that holds a box, and its vector."""
+        self._turn_to(frame)
+        if not self.shelf:
+            return None
+        layout = self._layout = self._layout or self.shelf.locate(frame.image)
+        mine = as_xyxy([box])
+        # A box much like the barcode's own is its label, not its pack.
+        holds = (coverage(mine, layout.xyxy)[0] > 0.8) & (coverage(layout.xyxy, mine)[:, 0] < 0.5)
+        if not len(first := np.flatnonzero(holds)[:1]):
+            return None
+        seen = self.shelf.describe(frame.image, layout.xyxy[first])
+        return self.shelf.name(layout.xyxy[first], layout.scores[first], seen)[0], seen.vectors[0]
+
+    def barcode_beside(self, frame: Frame, box: Box, pack: Product | None, dates_in_view: int) -> Barcode | None:
+        codes = self.barcodes(frame)
+        xyxy = as_xyxy(code.box for code in codes)
+        if pack:
+            mine = coverage(xyxy, as_xyxy([pack.box]))[:, 0] > 0.8
+        else:
+            near = np.hypot(*(centres(xyxy) - centres(as_xyxy([box]))).T) < LONE_PACK_REACH * max(frame.size_wh)
+            mine = near & (len(codes) == dates_in_view == 1)
+        return codes[int(mine.argmax())] if mine.sum() == 1 else None

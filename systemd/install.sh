@@ -1,0 +1,93 @@
+#!/bin/sh
+# Installs aisled as a service on Raspberry Pi OS or a Coral Dev Board. Safe to run again; that is also the upgrade.
+set -eu
+
+usage() {
+  cat <<EOF
+Usage: sudo $0 [options]
+  --python PATH   Python 3.11 or later, where the system's is older (the Coral Dev Board)
+  --coral DEB     install the Edge TPU runtime from this libedgetpu package
+  --runtime WHEEL use this tflite_runtime wheel, which matches that package, in place of LiteRT
+  --uninstall     remove the program and the service, and keep the config and the store's data
+EOF
+}
+fail() { echo "Error: $*" >&2; exit 1; }
+
+root=${AISLED_ROOT:-} # a prefix for every path, for tests
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+home=$root/opt/aisled etc=$root/etc/aisled unit=$root/etc/systemd/system/aisled.service
+rules=$root/etc/udev/rules.d/99-aisled-coral.rules link=$root/usr/local/bin/aisled
+python=/usr/bin/python3 coral='' runtime='' uninstall=''
+while [ $# -gt 0 ]; do
+  case $1 in
+    --python) python=${2:?--python needs a path}; shift ;;
+    --coral) coral=$(realpath -e "${2:?--coral needs a .deb file}"); shift ;;
+    --runtime) runtime=$(realpath -e "${2:?--runtime needs a wheel}"); shift ;;
+    --uninstall) uninstall=yes ;;
+    -h | --help) usage; exit ;;
+    *) usage >&2; exit 2 ;;
+  esac
+  shift
+done
+[ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run this with sudo"
+booted() { [ -d "$root/run/systemd/system" ]; }
+
+if [ "$uninstall" ]; then
+  if [ -f "$unit" ]; then
+    ! booted || systemctl stop aisled
+    systemctl disable aisled
+  fi
+  rm -rf "$home" "$unit" "$rules" "$link"
+  ! booted || systemctl daemon-reload
+  echo "Removed. The config in $etc and the data in $root/var/lib/aisled are kept."
+  exit
+fi
+
+apt-get update
+apt-get install -y --no-install-recommends python3-venv python3-dev g++
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+  fail "$python is older than 3.11; install a newer Python and name it with --python"
+shared='' numpy=numpy
+if [ "$python" = /usr/bin/python3 ] && apt-cache show python3-picamera2 >/dev/null 2>&1; then
+  apt-get install -y --no-install-recommends python3-picamera2
+  # picamera2's compiled parts work only with the NumPy that they were built for.
+  shared=--system-site-packages numpy=$("$python" -c 'import numpy; print("numpy==" + numpy.__version__)')
+fi
+[ -z "$coral" ] || apt-get install -y "$coral"
+
+for group in video plugdev; do groupadd --system --force "$group"; done
+id aisled >/dev/null 2>&1 ||
+  useradd --system --user-group --groups video,plugdev --home-dir /var/lib/aisled --shell /usr/sbin/nologin aisled
+
+# The new environment is built beside the old one, which runs on until the link moves.
+umask 022
+mkdir -p "$home" "$(dirname "$unit")" "$(dirname "$link")" "$(dirname "$rules")"
+fresh=$(mktemp -d "$home/venv-XXXXXX")
+trap 'rm -rf "$fresh"' EXIT
+chmod 755 "$fresh"
+"$python" -m venv $shared "$fresh"
+# A card may be cloned to another board, so hnswlib is not tuned to this one.
+HNSWLIB_NO_NATIVE=1 "$fresh/bin/pip" install --prefer-binary "$checkout" "$numpy"
+if [ "$runtime" ]; then
+  "$fresh/bin/pip" uninstall -y ai-edge-litert
+  "$fresh/bin/pip" install --prefer-binary "$runtime" "$checkout" --no-deps
+fi
+"$fresh/bin/aisled" bench --task hazard --seconds 0 >/dev/null || fail "the models do not run; the old install is unchanged"
+ln -sfn "$(basename "$fresh")" "$home/venv.new" && mv -T "$home/venv.new" "$home/venv"
+trap - EXIT
+ln -sfn "$home/venv/bin/aisled" "$link"
+
+echo 'SUBSYSTEM=="apex", MODE="0660", GROUP="plugdev"' >"$rules"
+install -d -m 750 "$etc"
+install -d -m 700 "$root/var/lib/aisled"
+[ -f "$etc/aisled.toml" ] || install -m 640 "$checkout/systemd/aisled.toml" "$etc/aisled.toml"
+chown aisled:aisled "$root/var/lib/aisled"
+chgrp -R aisled "$etc"
+install -m 644 "$checkout/systemd/aisled.service" "$unit"
+systemctl enable aisled
+if booted; then
+  systemctl daemon-reload
+  systemctl restart aisled
+fi
+find "$home" -maxdepth 1 -name 'venv-*' ! -path "$fresh" -exec rm -rf {} +
+echo "Installed. Edit $etc/aisled.toml, then run: sudo systemctl reload aisled"

@@ -1,0 +1,93 @@
+"""The technician's commands of `aisled-tools`."""
+
+from pathlib import Path
+
+import click
+
+from edge_app.cli.base import PATH, config_option, echo_table
+from edge_app.errors import AisledError
+
+table_argument = click.argument("table", metavar="DEVICES_CSV", type=PATH)
+device_option = click.option("--device", "only", multiple=True, help="Only this device. Default: all.")
+
+
+@click.command()
+@table_argument
+@click.option("--output", type=PATH, required=True, help="A folder to keep: it holds the passwords.")
+@click.option("--broker", required=True, metavar="URL", help="mqtts://host:port")
+@click.option("--ca", type=PATH, help="The certificate that signed the broker's.")
+@click.option("--key", type=PATH, multiple=True, help="A bundle signing key that the devices will trust.")
+@click.option("--catalog", type=PATH, help="The first catalogue, for devices that need one.")
+def provision(
+    table: Path, output: Path, broker: str, ca: Path | None, key: tuple[Path, ...], catalog: Path | None
+) -> None:
+    """Write each device's config and password, and the broker's logins and ACL."""
+    from edge_app.updates.keys import load_key, public_line
+    from tools.fleet.plan import read_devices, write_plan
+
+    devices = read_devices(table)
+    write_plan(devices, output, broker, ca, [public_line(load_key(path)) for path in key], catalog)
+    rows = [(one.key, camera["name"], " ".join(camera["tasks"])) for one in devices for camera in one.cameras]
+    echo_table([("device", "camera", "tasks"), *rows])
+
+
+@click.command()
+@table_argument
+@click.argument("folder", type=PATH)
+@device_option
+@click.option("--card", type=PATH, metavar="ROOTFS", help="Write one device's files to its mounted SD card.")
+@click.option("--ssh-config", type=PATH, help="In place of ~/.ssh/config.")
+@click.option("--target", default="/etc/aisled", show_default=True, help="The config's folder on the devices.")
+def deliver(
+    table: Path, folder: Path, only: tuple[str, ...], card: Path | None, ssh_config: Path | None, target: str
+) -> None:
+    """Put what `provision` wrote in FOLDER on the devices, over SSH to each row's host."""
+    from tools.fleet.delivery import onto_card, over_ssh
+    from tools.fleet.plan import read_devices
+
+    devices = [one for one in read_devices(table) if not only or one.name in only or one.key in only]
+    if not devices or (card and len(devices) > 1):
+        raise AisledError(f"{len(devices)} devices match; name one with --device")
+    failed = False
+    for device in devices:
+        files = folder / "devices" / device.key
+        try:
+            if not (files / "aisled.toml").exists():
+                raise AisledError(f"{files} has no config; run `provision` first")
+            if card:
+                onto_card(files, card)
+            elif "host" in device.settings:
+                over_ssh(files, device.settings["host"], ssh_config, target)
+            else:
+                raise AisledError("it has no host; add one to the CSV, or use --card")
+            click.echo(f"{device.key}: delivered")
+        except AisledError as error:
+            click.echo(f"{device.key}: FAILED: {error}")
+            failed = True
+    raise SystemExit(int(failed))
+
+
+@click.command()
+@click.argument("bundle", type=PATH)
+@config_option
+@device_option
+@click.option("--timeout", type=click.FloatRange(1), default=900, show_default=True, help="Seconds for each device.")
+def rollout(bundle: Path, config: Path, only: tuple[str, ...], timeout: float) -> None:
+    """Update a store's devices over MQTT: one first, stopping at the first failure."""
+    from edge_app.config import load_site
+    from tools.fleet.rollout import roll_out
+
+    results = roll_out(load_site(config), bundle, only, timeout)
+    echo_table([("device", "result"), *results.items()])
+    raise SystemExit(int(any(result.startswith("FAILED") for result in results.values())))
+
+
+@click.command()
+@click.argument("device")
+@config_option
+def retire(device: str, config: Path) -> None:
+    """Clear a switched-off device's retained topics."""
+    from edge_app.config import load_site
+    from tools.fleet.rollout import retire_device
+
+    click.echo(f"{retire_device(load_site(config), device)} topics are cleared")

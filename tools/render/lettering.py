@@ -1,0 +1,146 @@
+"""Lines of print as ink masks: outline fonts from the system's packages, and inkjet dots."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image as Picture
+from PIL import ImageDraw, ImageFont
+
+from edge_app.arrays import Array
+from edge_app.render.paint import noise, pick
+from tools.render.dots import dot_glyph
+
+CAP, LINE = 28, 40
+"""Pixels of a capital's height, and of the line that it sits in the middle of."""
+FONT_FOLDERS = (
+    "liberation",
+    "dejavu",
+    "roboto",
+    "open-sans",
+    "ocr-a",
+    "ocr-b",
+    "inconsolata",
+    "b612",
+    "hack",
+    "fonts-go",
+    "nanum",
+    "tlwg",
+)
+"""Debian's `fonts-*` packages of these names, all openly licensed."""
+FOREIGN = {"tlwg": "กขคงจดตทนบปผพมยรลวสหอาเแโ", "nanum": "유통기한제조일자까지부터표시별도원재료명"}
+
+
+@cache
+def font_files() -> list[str]:
+    paths = (str(path) for path in sorted(Path("/usr/share/fonts").rglob("*.[ot]tf")))
+    unlike = ("Math", "Pen", "Brush", "Smallcaps", "OCRBE", "OCRBF", "OCRBL", "OCRBX", "Thin", "ExtraLight")
+    return [
+        path
+        for path in paths
+        if any(name in path for name in FONT_FOLDERS) and not any(name in path for name in unlike)
+    ]
+
+
+@cache
+def _font(path: str | None) -> ImageFont.FreeTypeFont:
+    font = ImageFont.truetype(path, 40) if path else ImageFont.load_default(40)
+    assert isinstance(font, ImageFont.FreeTypeFont)
+    _, top, _, bottom = font.getbbox("8")
+    return font.font_variant(size=40 * CAP / (bottom - top))
+
+
+@cache
+def _outline(path: str | None, character: str) -> Array:
+    font = _font(path)
+    picture = Picture.new("L", (max(round(font.getlength(character)), 2), LINE))
+    ImageDraw.Draw(picture).text((0, (LINE + CAP) // 2), character, 255, font, "ls")
+    return np.asarray(picture)
+
+
+@dataclass(frozen=True)
+class Style:
+    """One printer's way of writing."""
+
+    glyph: Callable[[str], Array]
+    dot_radius: float = 0
+    weight: int = 0
+    slant: float = 0
+
+    def line(self, text: str, rng: Generator) -> tuple[Array, Array]:
+        """The ink, `LINE` pixels high, and the x of each character's edges."""
+        glyphs = [self.glyph(character) for character in text or " "]
+        ink: Array = np.hstack(glyphs)
+        size = ink.shape[1], LINE
+        x: Array = np.arange(size[0], dtype=np.float32) + (
+            np.arange(LINE, dtype=np.float32)[:, None] - LINE / 2
+        ) * np.float32(self.slant)
+        y = np.arange(LINE, dtype=np.float32)[:, None] + noise(rng, size, (size[0] // 60 + 2, 1)) * rng.uniform(0, 1.2)
+        if self.dot_radius:
+            rows, columns = np.nonzero(ink)
+            lost = rng.random(len(rows)) < rng.uniform(-0.05, 0.08)
+            ink[rows[lost], columns[lost]] = 0
+            taps = np.hypot(*np.mgrid[-4:5, -4:5])
+            ink = cv2.filter2D(ink, -1, np.clip(self.dot_radius + 0.5 - taps, 0, 1).astype(np.float32))
+            x = x + noise(rng, size, (size[0] // 8 + 2, 5)) * rng.uniform(0, 0.7)
+        elif self.weight:
+            ink = cv2.dilate(ink, np.ones((self.weight + 1, self.weight + 1), np.uint8))
+        return cv2.remap(ink, x, y, cv2.INTER_LINEAR), np.cumsum([0] + [glyph.shape[1] for glyph in glyphs])
+
+
+def _foreign(character: str) -> Array | None:
+    for folder, letters in FOREIGN.items():
+        if character in letters:
+            return _outline(next((path for path in font_files() if folder in path), None), character)
+    return None
+
+
+def typeset(rng: Generator) -> Style:
+    """Laser, thermal or offset print."""
+    path = pick(rng, [*font_files(), None])
+    if path and ("Italic" in path or "Oblique" in path or "Serif" in path) and rng.random() < 0.7:
+        path = pick(rng, font_files())
+    spacing = int(rng.integers(0, 7)) * (rng.random() < 0.5)
+
+    def glyph(character: str) -> Array:
+        shape = _foreign(character)
+        return cv2.copyMakeBorder(
+            _outline(path, character) if shape is None else shape, 0, 0, 0, spacing, cv2.BORDER_CONSTANT
+        )
+
+    return Style(glyph, weight=pick(rng, [0, 0, 0, 1, 2]), slant=rng.normal(0, 0.04))
+
+
+def inkjet(rng: Generator) -> Style:
+    rows, variants = pick(rng, [7, 7, 7, 7, 7, 5, 9, 12]), rng.integers(0, 60, 128)
+    across, gap, bold, tight = int(rng.integers(3, 6)), int(rng.integers(1, 4)), rng.random() < 0.15, rng.random() < 0.4
+    heights = np.rint(np.linspace((LINE - CAP) / 2 + 1.5, (LINE + CAP) / 2 - 2.5, rows)).astype(int)
+    path = pick(rng, [*font_files(), None])
+    across = 3 if rows == 12 or bold else across
+
+    @cache
+    def glyph(character: str) -> Array:
+        if (shape := _foreign(character)) is None and rows == 12:
+            shape = _outline(path, character)
+        if shape is None:
+            grid = dot_glyph(character, variants[ord(character) % 128], rows)
+            grid = grid[:, 1:4] if tight and character in ".: " else grid
+        else:  # a fine grid follows an outline font
+            grid = (
+                cv2.resize(
+                    shape[heights[0] - 1 : heights[-1] + 2],
+                    (shape.shape[1] // across + 1, rows),
+                    interpolation=cv2.INTER_AREA,
+                )
+                > 90
+            )
+        grid = np.repeat(grid, 2, 1) if bold and shape is None else grid
+        dots = np.zeros((LINE, (grid.shape[1] + gap) * across), np.uint8)
+        dots[np.ix_(heights, across * (gap + 1) // 2 + across * np.arange(grid.shape[1]) - 1)] = grid * 255
+        return dots
+
+    return Style(glyph, rng.uniform(0.3, 0.72) * CAP / min(rows, 9), slant=rng.normal(0, 0.1))

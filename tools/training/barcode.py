@@ -1,0 +1,144 @@
+"""Training the barcode locator, the multi-digit teacher, and the student that ships."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from edge_app.arrays import Array, Image
+from edge_app.barcode.symbols import KINDS, PLACES, SYMBOLS
+from edge_app.regions import Region
+from edge_app.render.packs import glare
+from edge_app.render.paint import log_uniform, noise, paste, photograph, pick
+from tools.nets.locators import BarcodeLocator
+from tools.nets.readers import BarcodeReader
+from tools.render.barcodes import label, random_code, strip
+from tools.render.packaging import Packaging, mostly_upright, placed, placement
+from tools.training.loop import load_network, mixed_precision
+from tools.training.recipe import Recipe, as_input, stacked
+from tools.training.regions import RegionRecipe
+
+TEMPERATURE, HARD_SHARE = 2, 0.2
+"""The paper's temperature of 10 suits logits of near-certain reads; blurred strips give soft targets by themselves."""
+
+
+class LocatorRecipe(RegionRecipe):
+    model = "barcode_locator"
+    size_wh = (256, 256)
+    learning_rate = 4e-3
+    stride, batch_size = 8, 16
+
+    def network(self) -> nn.Module:
+        return BarcodeLocator()
+
+    @cached_property
+    def packaging(self) -> Packaging:
+        return Packaging(self.corpus)
+
+    @cached_property
+    def scenes(self) -> list[Image]:
+        return []
+
+    def sample(self, rng: Generator) -> tuple[Image, list[Region]]:
+        side, regions = self.size_wh[0], list[Region]()
+        if rng.random() < 0.3 or not self.scenes:
+            self.scenes.append(self.packaging.scene(rng, side, mostly_upright(rng, 0.15), (3, 18)))
+            del self.scenes[:-2000]
+        image, blur = np.rot90(pick(rng, self.scenes), int(rng.integers(4))).copy(), 0.0
+        stretch = np.diag([1, log_uniform(rng, 0.65, 1.5)])
+        for _ in range(pick(rng, [0, 1, 1, 1, 1, 1, 2, 2, 4])):
+            code = random_code(rng, 0.65, matrix=True)
+            cutout, region = label(rng, code)
+            length = rng.uniform(60, 235) if not regions and rng.random() < 0.7 else rng.uniform(22, 70)
+            scale = length / 2 / region.along[0] * (0.7 if code.modules.ndim == 2 else 1)
+            target = side / 2 + rng.uniform(-0.5, 0.5, 2) * (side - length * 0.95)
+            affine = placement(
+                rng,
+                region.centre,
+                np.zeros(2),
+                (scale, scale),
+                mostly_upright(rng, 0.2) if rng.random() < 0.7 else rng.uniform(0, 6.3),
+            )
+            affine = stretch @ affine + np.column_stack([np.zeros((2, 2)), target])
+            region = region.moved(affine)
+            if any(
+                np.hypot(*(region.centre - other.centre)) < 1.4 * (np.hypot(*region.along) + np.hypot(*other.along))
+                for other in regions
+            ):
+                continue
+            paste(image, placed(_bent(cutout, rng), affine, (side, side)), 0, 0)
+            regions.append(Region.of(region.box) if code.modules.ndim == 2 else region)
+            if code.modules.ndim == 2:  # any of its sides could be its length, so it is learnt as an upright box
+                regions[-1] = replace(
+                    regions[-1],
+                    along=np.array([abs(regions[-1].along).max(), 0]),
+                    down=np.array([0, abs(regions[-1].down).max()]),
+                )
+            blur = max(blur, length / 95)
+        if rng.random() < 0.3:
+            image = glare(image, rng)
+        if blur and rng.random() < 0.35:
+            image = cv2.GaussianBlur(image, (0, 0), blur * rng.uniform(0.4, 1.6))
+        if rng.random() < 0.15:
+            image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+        return photograph(image, rng, 0.6), regions
+
+
+def _bent(cutout: Image, rng: Generator) -> Image:
+    """Taper, a can's smile and wrinkles, none of which moves the middle."""
+    height, width = cutout.shape[:2]
+    u, v = np.meshgrid(*[np.linspace(-1, 1, 8, dtype=np.float32)] * 2)
+    x = u * (1 + v * rng.normal(0, 0.04)) + noise(rng, (8, 8), (4, 4)) * rng.uniform(0, 0.015)
+    y = v * (1 + u * rng.normal(0, 0.07)) + (u**2 - 0.3) * rng.normal(0, 0.04) * width / height
+    source = cv2.resize(
+        cv2.merge([(x + 1) * width / 2, (y + 1) * height / 2]).astype(np.float32), (width * 8 // 7, height * 8 // 7)
+    )
+    source = source[height // 14 :, width // 14 :][:height, :width]
+    return cv2.remap(cutout, source[..., 0], source[..., 1], cv2.INTER_LINEAR)
+
+
+def digit_logits(columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Symbol logits for each place, each place's log attention over the columns, and the kind's logits."""
+    symbols, places, kind = columns[:, :, 0].split([SYMBOLS, PLACES, len(KINDS)], 1)
+    attention = places.log_softmax(2)
+    return attention.exp() @ symbols.transpose(1, 2), attention, kind.mean(2)
+
+
+class ReaderRecipe(Recipe):
+    model = "barcode_reader"
+    size_wh = (256, 8)
+    learning_rate = 4e-3
+
+    def network(self) -> nn.Module:
+        return BarcodeReader()
+
+    @cached_property
+    def _teacher(self) -> nn.Module | None:
+        return self.teacher and load_network(TeacherRecipe(self.corpus), self.teacher)
+
+    def batch(self, rng: Generator) -> dict[str, Array]:
+        return stacked([strip(rng, self.size_wh) for _ in range(64)])
+
+    def loss(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> Tensor:
+        logits, attention, kind = digit_logits(outputs["columns"])
+        ean, count = batch["kind"] == 0, attention.shape[2]
+        apart = torch.arange(count, device=kind.device) + 0.5 - batch["places"][ean][..., None] * count
+        placing = -((-(apart**2) / 1.2).softmax(2) * attention[ean]).sum(2).mean()
+        reading = F.cross_entropy(logits[ean].flatten(0, 1), batch["symbols"][ean].flatten())
+        if self._teacher:
+            with torch.no_grad(), mixed_precision(kind.device):
+                taught = self._teacher.to(kind.device)(as_input(batch["images"][ean]))["columns"]
+            soft = (digit_logits(taught.float())[0] / TEMPERATURE).softmax(2).flatten(0, 1)
+            copying = F.kl_div((logits[ean] / TEMPERATURE).log_softmax(2).flatten(0, 1), soft, reduction="batchmean")
+            reading = HARD_SHARE * reading + (1 - HARD_SHARE) * TEMPERATURE**2 * copying
+        return reading + 0.2 * placing + 0.4 * F.cross_entropy(kind, batch["kind"])
+
+
+class TeacherRecipe(ReaderRecipe):
+    def network(self) -> nn.Module:
+        return BarcodeReader(width=128, depth=3)
