@@ -70,7 +70,9 @@ class Rig:
     """One camera with the real models and trackers, on a clock that the test moves."""
 
     def __init__(self, folder, tasks, camera_settings, config_settings):
-        path = write_config(folder, [camera("/dev/video0", *tasks, **camera_settings)], **{"alerts": {}} | config_settings)
+        path = write_config(
+            folder, [camera("/dev/video0", *tasks, **camera_settings)], **{"alerts": {}} | config_settings
+        )
         self.config, self.clock, self.synced, self.closed = load_config(path), 0.0, True, False
         self.today, self.events = datetime(2027, 1, 10, 12, tzinfo=UTC), []
         self.engine, self.lanes, self._count = Engine(self.config), Lanes(), 0
@@ -79,7 +81,9 @@ class Rig:
     def _start(self):
         self.state = State(self.config.state_dir)
         self.book = AlertBook("leeds", "aisle-7", self.state, Outbox(self.state, 1e7), lambda: self.synced)
-        self.watcher = Watcher(self.config.camera[0], self.config.alerts, self.engine, self.lanes, self.book, self.clock)
+        self.watcher = Watcher(
+            self.config.camera[0], self.config.alerts, self.engine, self.lanes, self.book, self.clock
+        )
 
     def restart(self):
         self.state.close()

@@ -113,7 +113,9 @@ class Subscriber:
         self.client.loop_stop()
 
     def payloads(self, pattern):
-        return [bytes(one.payload) for one in list(self.messages) if paho.topic_matches_sub(PREFIX + pattern, one.topic)]
+        return [
+            bytes(one.payload) for one in list(self.messages) if paho.topic_matches_sub(PREFIX + pattern, one.topic)
+        ]
 
     def json(self, pattern):
         return [json.loads(payload) for payload in self.payloads(pattern) if payload]
@@ -137,7 +139,9 @@ class Subscriber:
         fields = {"id": uuid.uuid4().hex} | fields
         before = len(self.json(f"replies/{command}"))
         self.send(f"commands/{command}", json.dumps(fields))
-        return until(lambda: [one for one in self.json(f"replies/{command}")[before:] if one.get("id") == fields["id"]])[0]
+        return until(
+            lambda: [one for one in self.json(f"replies/{command}")[before:] if one.get("id") == fields["id"]]
+        )[0]
 
     def catch_up(self):
         self.send("marker", marker := uuid.uuid4().hex.encode())
@@ -211,3 +215,12 @@ def brief(events, *kinds):
         for one in events
         if not kinds or one["type"] in kinds
     ]
+
+
+def patched(code):
+    """The real command, after a fault is planted in it."""
+    return "-c", f"{code}\nfrom edge_app.cli import main; main()"
+
+
+def resident_mb(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6

@@ -21,9 +21,11 @@ TILE = 800
 LEAST_LENGTH = 45
 """Pixels. No retail code has fewer modules than 51."""
 FIRST_VIEW = (-STRIP_REACH, STRIP_REACH, -0.6, 0.6)
+FRAMINGS = ((0, 1), (-0.32, 0.68), (0.32, 0.68), (-0.16, 0.84), (0.16, 0.84), (-0.2, 1.2), (0.2, 1.2))
+"""Middle and half-length. The locator may take in an add-on code, or lose an end under glare."""
 MORE_VIEWS = (
     (1.3, -1.3, 0.8, -0.8), (-1.2, 1.2, -0.9, 0), (1.2, -1.2, 0.9, 0), (1.4, -1.4, 0.3, -0.3),
-    (-1.4, 1.4, 0.2, 1), (1.35, -1.35, -0.2, -1), (-1.55, 1.55, -0.5, 0.5), (1.1, -1.1, 0.5, -0.5),
+    (-1.4, 1.4, 0.2, 1), (1.35, -1.35, -0.2, -1), (-1.3, 1.3, -0.9, 0.9), (1.25, -1.25, 0.5, -0.5),
 )  # fmt: skip
 """Bands at other heights and lengths, some turned over: glare or a crease seldom spoils them all."""
 
@@ -52,28 +54,41 @@ class BarcodeTask:
         ), kinds
 
     def read(self, image: Image, region: Region) -> Barcode | None:
-        box, region, limits = region.box_in(image), along_the_bars(image, region), self.reader.thresholds
+        whole = region = along_the_bars(image, region)
+        limits = self.reader.thresholds
         logits, kinds = self.evidence(image, region, (FIRST_VIEW,))
         reading: Reading | None = likeliest(logits[0])
         if not (reading and kinds[0, 0] > 0.9 and reading.fit >= limits["plain_fit"]):
-            reading = None
-            if kinds[0, KINDS.index("other")] < 0.98:
-                more, more_kinds = self.evidence(image, region, MORE_VIEWS)
-                logits, kinds = np.concatenate([logits, more]), np.concatenate([kinds, more_kinds])
-                reading = agreed(logits, kinds[:, 0], limits)
+            region = self._reframed(image, region)
+            logits, kinds = self.evidence(image, region, (FIRST_VIEW, *MORE_VIEWS))
+            reading = agreed(logits, kinds[:, 0], limits)
+        box, kind = region.box_in(image), KINDS[int(kinds.mean(0).argmax())]
         if reading:
             return self._named(
                 Barcode(box, reading.gtin, "UPCA" if reading.gtin[0] == "0" else "EAN13", round(reading.fit, 3))
             )
-        kind = KINDS[int(kinds.mean(0).argmax())]
         if kind in classic.SHORT and (gtin := classic.read_short(image, region, kind)):
             return self._named(
                 Barcode(box, gtin.zfill(13) if kind == "UPCE" else gtin, kind, round(float(kinds.mean(0).max()), 3))
             )
-        if found := classic.read_gs1(image, region):
+        if found := classic.read_gs1(image, whole):
             contents, symbology = found
-            return self._named(Barcode(box, contents.gtin, symbology, 1.0, contents.batch, contents.expiry))
+            return self._named(
+                Barcode(whole.box_in(image), contents.gtin, symbology, 1.0, contents.batch, contents.expiry)
+            )
         return None
+
+    def _reframed(self, image: Image, region: Region) -> Region:
+        """The stretch of a region that looks most like one retail code. The check digit has no say in the choice."""
+        views = tuple(
+            (middle - half * STRIP_REACH, middle + half * STRIP_REACH, -0.6, 0.6) for middle, half in FRAMINGS
+        )
+        logits, kinds = self.evidence(image, region, views)
+        sharpness = softmax(logits).max(2).mean(1)
+        fitness = np.maximum(kinds[:, 0] * sharpness, kinds[:, 1:3].max(1) * 0.5)
+        fitness[0] *= 1.1
+        middle, half = FRAMINGS[int(fitness.argmax())]
+        return region.part(middle - half, middle + half)
 
     def _named(self, barcode: Barcode) -> Barcode:
         item = self._product_of(barcode.gtin.zfill(14))

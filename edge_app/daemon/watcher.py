@@ -16,7 +16,7 @@ from edge_app.payloads import Areas, CameraHealth
 from edge_app.tracking.alerts import AlertBook
 from edge_app.tracking.barcodes import BarcodeTracker
 from edge_app.tracking.expiry import ExpiryTracker
-from edge_app.tracking.eyesight import Eyesight, ViewGuard
+from edge_app.tracking.eyesight import Eyesight, View, ViewGuard
 from edge_app.tracking.floor import FloorTracker
 from edge_app.tracking.floor_fixed import FixedFloorTracker
 from edge_app.tracking.floor_moving import MovingFloorTracker
@@ -52,12 +52,12 @@ class Watcher:
         camera, settings, book, fixed = self.camera, self._settings, self._book, self.camera.mount == "fixed"
         self.floor: FloorTracker | None = None
         self.shelf: FixedShelfTracker | MovingShelfTracker | None = None
-        self._updates: dict[Task, Callable[[Frame, bool], None]] = {}
+        self._updates: dict[Task, Callable[[Frame, View], None]] = {}
         if (hazard := engine.hazard) and "hazard" in camera.tasks:
             floor = self.floor = (FixedFloorTracker if fixed else MovingFloorTracker)(
                 camera, settings, book, hazard.min_score
             )
-            self._updates["hazard"] = lambda frame, trusted: floor.update(frame, hazard.map(frame.image), trusted)
+            self._updates["hazard"] = lambda frame, view: floor.update(frame, hazard.map(frame.image), view)
         shelf = engine.shelves.get(camera.name)
         offers = Offers(book, shelf.embedder.name) if shelf else None
         if shelf and offers:
@@ -74,6 +74,10 @@ class Watcher:
             self._updates["expiry"] = ExpiryTracker(camera, settings, book, engine.expiry, packs).update
 
     @property
+    def view(self) -> View:
+        return self.guard.view if self.guard else "trusted"
+
+    @property
     def latest(self) -> Frame | None:
         return None if self.eyesight.state == "stalled" else self._latest
 
@@ -84,16 +88,14 @@ class Watcher:
                 return
             if self.guard:
                 self.guard.see(frame)
-            trusted = not self.guard or self.guard.trusted
-            if self.guard and trusted and self.guard.doubtful:
-                return
+            view = self.view
         for task, pace in self._paces.items():
             if pace.due(frame.clock):
-                self._lanes.of(task).offer(f"{self.camera.name} {task}", partial(self._analyse, task, frame, trusted))
+                self._lanes.of(task).offer(f"{self.camera.name} {task}", partial(self._analyse, task, frame, view))
 
-    def _analyse(self, task: Task, frame: Frame, trusted: bool) -> None:
+    def _analyse(self, task: Task, frame: Frame, view: View) -> None:
         try:
-            self._updates[task](frame, trusted)
+            self._updates[task](frame, view)
         except Exception as error:
             self.errors += 1
             if task not in self._failing and self.errors < 100:  # the log must not fill the disk
@@ -110,7 +112,7 @@ class Watcher:
     @property
     def summary(self) -> object:
         """Changes when something does that `health` should say at once."""
-        return self.eyesight.state, self.guard and self.guard.trusted, len(self._failing), self.hazards
+        return self.eyesight.state, self.view, len(self._failing), self.hazards
 
     @property
     def hazards(self) -> int:
@@ -122,7 +124,7 @@ class Watcher:
         self._done, self._counting_since = Counter(), time.monotonic()
         return CameraHealth(
             state=self.eyesight.state,
-            moved=bool(self.guard and not self.guard.trusted),
+            moved=self.view == "moved",
             hazards=self.hazards,
             rates={task: round(done[task] / seconds, 2) for task in self.camera.tasks},
             errors=self.errors,

@@ -7,6 +7,7 @@ from edge_app.config import Camera
 from edge_app.findings import Barcode
 from edge_app.payloads import Details
 from edge_app.tracking.alerts import AlertBook
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.facings import shelf_details
 from edge_app.tracking.offers import Offers
 from edge_app.tracking.packs import Packs
@@ -30,7 +31,7 @@ class BarcodeTracker:
         self._patience = max(OUT_OF_VIEW_S[camera.mount] * camera.rate_of("barcode"), 2)
         self._in_view: dict[tuple[str | None, ...], Sighting] = {}
 
-    def update(self, frame: Frame, view_trusted: bool = True) -> None:
+    def update(self, frame: Frame, view: View) -> None:
         for sighting in self._in_view.values():
             sighting.missed += 1
         for key, code in {(code.gtin, code.batch, code.expiry): code for code in self._packs.barcodes(frame)}.items():

@@ -13,6 +13,7 @@ from edge_app.expiry.task import ExpiryTask
 from edge_app.findings import PrintedDate
 from edge_app.payloads import Details
 from edge_app.tracking.alerts import MOST_OPEN, AlertBook
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.facings import shelf_details
 from edge_app.tracking.packs import Packs
 
@@ -64,7 +65,7 @@ class ExpiryTracker:
         ordered = self._book.state.tables["expected dates"].get(self._camera.name)
         return self._camera.expected_date if ordered is None else ordered.decode() or None
 
-    def update(self, frame: Frame, view_trusted: bool = True) -> None:
+    def update(self, frame: Frame, view: View) -> None:
         dates, free = self._dates(frame), list(self._tracks)
         for track in free:
             track.missed += 1

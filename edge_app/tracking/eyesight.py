@@ -1,6 +1,7 @@
 """Whether a camera can see, and whether it still looks where it should."""
 
 import zlib
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -18,6 +19,8 @@ SETTLE_S = 3
 DARK_LEVEL, COVERED_DETAIL = 24, 0.45
 VIEW_WH = (128, 96)
 MOVED_SHARE = 0.025
+View = Literal["trusted", "doubtful", "moved"]
+"""A doubtful view has shifted, though not yet for long enough to say so."""
 
 
 def blindness(frame: Frame) -> CameraState | None:
@@ -90,13 +93,8 @@ class ViewGuard:
         self._window = cv2.createHanningWindow(VIEW_WH, cv2.CV_32F)
 
     @property
-    def trusted(self) -> bool:
-        return not self.alert
-
-    @property
-    def doubtful(self) -> bool:
-        """The view has shifted, though not yet for long enough to say so."""
-        return self._shifted
+    def view(self) -> View:
+        return "moved" if self.alert else "doubtful" if self._shifted else "trusted"
 
     def see(self, frame: Frame) -> None:
         if frame.clock - self._checked < 0.9:

@@ -16,6 +16,7 @@ from edge_app.findings import Hazard
 from edge_app.hazard.task import FloorMap
 from edge_app.payloads import CloseReason, Details
 from edge_app.tracking.alerts import MOST_OPEN, AlertBook
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.looks import look_of
 
 MOST_DISMISSED = 200
@@ -85,7 +86,7 @@ class FloorTracker(ABC):
         self._clock: float | None = None
 
     @abstractmethod
-    def update(self, frame: Frame, floor: FloorMap, view_trusted: bool = True) -> None: ...
+    def update(self, frame: Frame, floor: FloorMap, view: View) -> None: ...
 
     def elapsed(self, frame: Frame) -> float:
         """The time that this frame stands for. Frames that were skipped are evidence of nothing."""

@@ -10,6 +10,7 @@ from edge_app.config import Alerts, Camera
 from edge_app.findings import Hazard
 from edge_app.hazard.task import FloorMap
 from edge_app.tracking.alerts import AlertBook
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.floor import CLEAN_SCORE, KEEP_SHARE, FloorTracker, Mark, Spot, polygon_mask, shares
 from edge_app.tracking.looks import difference, look_of
 
@@ -46,9 +47,11 @@ class FixedFloorTracker(FloorTracker):
         self._usual: UsualFloor | None = None
         self._trusted = True
 
-    def update(self, frame: Frame, floor: FloorMap, view_trusted: bool = True) -> None:
-        """In a view that is not trusted, zones and remembered places mean nothing, and the whole frame is watched."""
-        seconds = self.elapsed(frame)
+    def update(self, frame: Frame, floor: FloorMap, view: View) -> None:
+        """In a moved view, zones and remembered places mean nothing, and the whole frame is watched."""
+        seconds, view_trusted = self.elapsed(frame), view == "trusted"
+        if view == "doubtful":
+            return
         if self._trusted and not view_trusted:
             for spot in self.spots:
                 self.go_stale(spot)

@@ -10,6 +10,7 @@ from edge_app.cameras.frames import Frame
 from edge_app.config import Geometry
 from edge_app.findings import Hazard
 from edge_app.hazard.task import FloorMap
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.floor import CLEAN_SCORE, KEEP_SHARE, FloorTracker, Mark, Spot
 from edge_app.tracking.ground import Ground
 
@@ -23,7 +24,7 @@ SAME_COLOUR = 0.2
 
 
 class MovingFloorTracker(FloorTracker):
-    def update(self, frame: Frame, floor: FloorMap, view_trusted: bool = True) -> None:
+    def update(self, frame: Frame, floor: FloorMap, view: View) -> None:
         self.elapsed(frame)
         ground = Ground(self.camera.geometry or Geometry(), frame.pose, frame.size_wh) if frame.pose else None
         sighted = set()

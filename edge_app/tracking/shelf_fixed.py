@@ -15,6 +15,7 @@ from edge_app.shelf.embed import Descriptions
 from edge_app.shelf.locate import Layout
 from edge_app.shelf.task import ShelfTask
 from edge_app.tracking.alerts import AlertBook
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.facings import shelf_details
 from edge_app.tracking.gaps import Gaps
 from edge_app.tracking.looks import changed_pixels, share_within
@@ -52,7 +53,11 @@ class FixedShelfTracker:
         self._size_wh = (0, 0)
         self._clock = self._inspected_at = self._moved_at = 0.0
         self._published: tuple[Array, list[str | None]] | None = None
-        self._trusted = True
+        self._view: View = "trusted"
+
+    @property
+    def _trusted(self) -> bool:
+        return self._view == "trusted"
 
     def _shares(self, xyxy: Array) -> Array:
         return xyxy / np.array(self._size_wh * 2, np.float32)
@@ -71,12 +76,13 @@ class FixedShelfTracker:
             for slot, product in zip(self._slots, products, strict=True):
                 slot.product = product
 
-    def update(self, frame: Frame, view_trusted: bool = True) -> None:
+    def update(self, frame: Frame, view: View) -> None:
         seconds, self._clock = min(frame.clock - self._clock, self._longest_step), frame.clock
-        if view_trusted and not self._trusted:
-            self.gaps.forget(frame)
+        if view == "trusted" and not self._trusted:
             self._known = None
-        self._trusted = view_trusted
+            if self._view == "moved":
+                self.gaps.forget(frame)
+        self._view = view
         if self._known is None or frame.size_wh != self._size_wh:
             self._size_wh, seconds = frame.size_wh, 0
             self._read_all(frame, self._task.locate(frame.image))
@@ -86,7 +92,7 @@ class FixedShelfTracker:
             self._follow(frame, changed)
             changed = changed_pixels(frame.small, self._known)
         self._previous = frame.small
-        if view_trusted:
+        if self._trusted:
             self.gaps.age(frame, seconds, share_within(changed, self.gaps.xyxy) < 2 * CHANGED, len(self._slots))
         self._offer(frame, changed)
         self._publish(frame)

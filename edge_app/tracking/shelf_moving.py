@@ -10,6 +10,7 @@ from edge_app.config import Camera
 from edge_app.images import shrink
 from edge_app.shelf.task import ShelfTask
 from edge_app.tracking.alerts import AlertBook
+from edge_app.tracking.eyesight import View
 from edge_app.tracking.facings import shelf_details
 
 EDGE = 0.01
@@ -53,7 +54,7 @@ class MovingShelfTracker:
             else None
         )
 
-    def update(self, frame: Frame, view_trusted: bool = True) -> None:
+    def update(self, frame: Frame, view: View) -> None:
         features = self._features(frame)
         motion, layout = self._motion(features, frame.size_wh), self._task.locate(frame.image)
         if motion is not None:

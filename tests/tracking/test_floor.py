@@ -46,7 +46,9 @@ def test_a_spill_there_from_the_start_makes_one_alert_in_ten_minutes_of_passers_
 
 def test_shoppers_and_changing_light_raise_nothing(rig, store, clean):
     def scene(second):
-        return cv2.convertScaleAbs(store.with_shopper(clean, second % 12 / 12), alpha=[1, 0.5, 1.3][int(second / 10) % 3])
+        return cv2.convertScaleAbs(
+            store.with_shopper(clean, second % 12 / 12), alpha=[1, 0.5, 1.3][int(second / 10) % 3]
+        )
 
     assert rig("hazard").show(scene, 60) == []
 
@@ -86,7 +88,9 @@ def test_a_dismissed_mark_is_quiet_across_restarts_until_its_place_changes(rig, 
     floor.watcher.floor.end(floor.show(soiled, 10)[0]["alert"], "dismissed")
     floor.restart()
     assert brief(floor.show(soiled, 90)) == ["hazard close dismissed"]
-    assert brief(floor.show(np.where(soiled[..., :1] < soiled[..., 2:] // 2, np.uint8([40, 20, 110]), soiled), 15)) == ["hazard open"]
+    assert brief(floor.show(np.where(soiled[..., :1] < soiled[..., 2:] // 2, np.uint8([40, 20, 110]), soiled), 15)) == [
+        "hazard open"
+    ]
 
 
 def test_resolving_a_spill_that_is_still_there_only_delays_the_next_alert(rig, soiled):
@@ -119,9 +123,13 @@ def test_with_no_pose_driving_away_marks_an_alert_stale(rig, clean, soiled):
 def test_lasting_blindness_is_one_alert_and_touches_no_other(rig, soiled, cause):
     floor = rig("hazard")
     floor.show(soiled, 10)
-    image = {"dark": soiled // 16, "covered": filled((640, 480), (90, 80, 80)), "frozen": soiled, "stalled": None}[cause]
+    image = {"dark": soiled // 16, "covered": filled((640, 480), (90, 80, 80)), "frozen": soiled, "stalled": None}[
+        cause
+    ]
     assert floor.show(image, 10, noise=cause != "frozen") == [] and floor.watcher.eyesight.state == cause
-    assert [(one["type"], one["cause"]) for one in floor.show(image, 120, noise=cause != "frozen")] == [("blind", cause)]
+    assert [(one["type"], one["cause"]) for one in floor.show(image, 120, noise=cause != "frozen")] == [
+        ("blind", cause)
+    ]
     assert brief(floor.show(soiled, 20)) == ["blind close restored"]
 
 

@@ -33,7 +33,9 @@ def test_a_barcode_and_its_pack_check_each_other(rig, store, coded, agrees):
     ("printed", "cause"), [("EXP 2027.01.09", "expired"), ("EXP 2027.01.12", "expiring"), ("EXP 01/2027", None)]
 )
 def test_a_pack_is_one_event_and_one_verdict(rig, store, printed, cause):
-    event, *alerts = [one for one in rig("barcode", "expiry").show(store.back(3, printed), 5) if one["type"] == "expiry"]
+    event, *alerts = [
+        one for one in rig("barcode", "expiry").show(store.back(3, printed), 5) if one["type"] == "expiry"
+    ]
     assert event["barcodes"][0]["gtin"] == gtin_of(3) and "alert" not in event
     assert [one["cause"] for one in alerts] == ([cause] if cause else [])
 
@@ -50,12 +52,16 @@ def test_a_date_in_a_gs1_code_wins_over_print(rig, store):
     image = store.back(3, "EXP 2027.01.09")
     code = zxingcpp.create_barcode(f"(01)0{gtin_of(3)}(17)280630", zxingcpp.BarcodeFormat.DataMatrix, gs1=True)
     image[330:465, 295:665] = 240
-    image[335:460, 400:525] = cv2.resize(np.array(code.to_image(8)), (125, 125), interpolation=cv2.INTER_AREA)[..., None]
+    image[335:460, 400:525] = cv2.resize(np.array(code.to_image(8)), (125, 125), interpolation=cv2.INTER_AREA)[
+        ..., None
+    ]
     events = [one for one in rig("barcode", "expiry").show(image, 3) if one["type"] == "expiry"]
     assert [[date["date"] for date in one["dates"]] for one in events] == [["2028-06-30"]]
 
 
-@pytest.mark.parametrize(("printed", "causes"), [("EXP 2027.05.21", []), ("EXP 2027.05.22", ["differs"]), ("", ["unreadable"])])
+@pytest.mark.parametrize(
+    ("printed", "causes"), [("EXP 2027.05.21", []), ("EXP 2027.05.22", ["differs"]), ("", ["unreadable"])]
+)
 def test_a_production_line_alerts_on_a_wrong_or_missing_date(rig, store, printed, causes):
     line = rig("barcode", "expiry", expected_date="2027-05-21")
     for pack in (store.back(3, "EXP 2027.05.21"), store.back(3, printed), store.back(3, "EXP 2027.05.21")):

@@ -13,7 +13,10 @@ FULL = {sku_of(product): FACINGS for product in range(len(PRODUCTS))}
 
 
 def with_newcomer(store):
-    image, pack = store.shelf(sold_out=[5]), resize(made_up_pack(np.random.default_rng(4), "carton", "NEWCO"), (72, 128))
+    image, pack = (
+        store.shelf(sold_out=[5]),
+        resize(made_up_pack(np.random.default_rng(4), "carton", "NEWCO"), (72, 128)),
+    )
     for facing in range(FACINGS):
         paste(image, pack, *map(int, store.facing(5, facing)[:2]))
     return image

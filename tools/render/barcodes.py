@@ -82,6 +82,14 @@ def label(rng: Generator, code: Code) -> tuple[Image, Region]:
     left, right, top, bottom = (int(wide * share) for share in rng.uniform((0.04, 0.04, 0, 0.1), (0.2, 0.2, 0.15, 0.2)))
     paper = colour(rng, (0, 40), (190, 255)) if rng.random() < 0.75 else colour(rng, (0, 220), (140, 255))
     ink = colour(rng, value=(0, 60 if rng.random() < 0.8 else 130))
+    # Books and cans carry a short second code close beside the first, which is no part of it.
+    extra = np.zeros(0, np.float32)
+    if code.kind != "other" and rng.random() < 0.3:
+        extra = np.repeat(
+            np.concatenate([np.zeros(rng.integers(7, 13)), ean13(digits(rng, 13)).modules[: pick(rng, [20, 47, 47])]]),
+            3,
+        )
+    right += len(extra)
     size = left + wide + right, top + tall + bottom
     mask = np.zeros(size[::-1], np.uint8)
     mask[top : top + tall, left : left + wide] = cv2.resize(bars * 255, (wide, tall), interpolation=cv2.INTER_NEAREST)
@@ -90,6 +98,9 @@ def label(rng: Generator, code: Code) -> tuple[Image, Region]:
             mask[top + tall : top + tall + bottom // 2, left + start : left + start + 9] = (
                 bars[0, start : start + 9] * 255
             )
+    mask[top + int(min(tall * 0.3, wide * 0.1)) : top + tall + bottom // 3, left + wide : left + wide + len(extra)] = (
+        extra * 255
+    )
     face = blend(filled(size, paper), filled(size, ink), mask)
     if code.text:
         write(face, code.text, (left + 6, top + tall + 1, wide - 12, wide * 0.1), ink)
@@ -141,13 +152,15 @@ def _optics(rng: Generator, light: Array, module_px: float) -> Array:
     fine = (np.linspace(-20.4, 20.4, 205) / module_px / (radius + 0.05)) ** 2
     # A phone's lens gives the disc a bright rim, and often one brighter side.
     hole = np.sqrt(np.maximum(rng.uniform(0.4, 0.85) - fine, 0)) * max(rng.uniform(-0.3, 0.95), 0)
-    disc = (np.sqrt(np.maximum(1 - fine, 0)) - hole).reshape(41, 5).sum(1) * np.exp(taps / (radius + 1) * rng.normal(0, 0.2))
+    disc = (np.sqrt(np.maximum(1 - fine, 0)) - hole).reshape(41, 5).sum(1) * np.exp(
+        taps / (radius + 1) * rng.normal(0, 0.2)
+    )
     if rng.random() < 0.2:
         disc = np.convolve(
-            disc, (abs(taps) <= rng.uniform(0, 1.5 - radius / 3)) * np.linspace(rng.random(), 1, 41), "same"
+            disc, (abs(taps) <= rng.uniform(0, 1.6 - radius / 3)) * np.linspace(rng.random(), 1, 41), "same"
         )
     light = cv2.filter2D(light, -1, (disc / disc.sum())[None].astype(np.float32))
-    return cv2.GaussianBlur(light, (0, 1), module_px * rng.uniform(0.05, 0.55))
+    return cv2.GaussianBlur(light, (0, 1), module_px * rng.uniform(0.05, 0.5))
 
 
 def strip(rng: Generator, size_wh: tuple[int, int]) -> dict[str, Array]:
@@ -173,6 +186,9 @@ def strip(rng: Generator, size_wh: tuple[int, int]) -> dict[str, Array]:
         light[:: pick(rng, [1, -1])][:rows] = np.clip(
             0.9 + noise(rng, (width, rows), (60, 2)) * rng.uniform(0, 0.6), 0.1, 1
         )
+    if rng.random() < 0.06:  # bars of bare metal, which a reflection turns brighter than the white between them
+        shine = noise(rng, CANVAS_WH, (4, 4)) * rng.uniform(0.1, 0.5) + rng.uniform(-0.2, 0.5)
+        light = np.clip(0.6 - (1 - light) * shine, 0.02, 1.5)
     light *= np.exp(noise(rng, CANVAS_WH, (int(rng.integers(3, 12)), 2)) * log_uniform(rng, 0.03, 0.4))
     for _ in range(rng.poisson(0.45)):  # glare, a crease, a scratch or a finger
         cover = np.zeros_like(light)
@@ -190,12 +206,12 @@ def strip(rng: Generator, size_wh: tuple[int, int]) -> dict[str, Array]:
         light += (pick(rng, [0.1, 0.5, 1.0, 1.5]) - light) * cv2.blur(cover, (int(log_uniform(rng, 1, 50)), 1))
     light = _optics(rng, light, width / STRIP_REACH / max(count, 95))
 
-    pixels = int(max(count, 60) * STRIP_REACH * log_uniform(rng, 1.1, 5))
+    pixels = int(max(count, 60) * STRIP_REACH * log_uniform(rng, 1.15, 7))
     seen = resize(
         np.clip(light * rng.uniform(0.6, 1.25), 0, 1) ** np.float32(rng.uniform(0.45, 1)), (min(pixels, width), height)
     )
     seen += noise(rng, seen.shape[::-1], (int(seen.shape[1] * rng.uniform(0.4, 1)), height)) * log_uniform(
-        rng, 0.002, 0.04
+        rng, 0.0015, 0.035
     )
     if rng.random() < 0.5:  # a phone's sharpening leaves halos
         seen += (seen - cv2.GaussianBlur(seen, (0, 1), rng.uniform(0.7, 2.5))) * rng.uniform(0.2, 1.5)

@@ -71,6 +71,8 @@ class LocatorRecipe(RegionRecipe):
                 for other in regions
             ):
                 continue
+            if rng.random() < 0.15:  # washed out
+                cutout[..., :3] = 230 - (255 - cutout[..., :3]) * rng.uniform(0.2, 0.6)
             paste(image, placed(_bent(cutout, rng), affine, (side, side)), 0, 0)
             regions.append(Region.of(region.box) if code.modules.ndim == 2 else region)
             if code.modules.ndim == 2:  # any of its sides could be its length, so it is learnt as an upright box
@@ -83,7 +85,9 @@ class LocatorRecipe(RegionRecipe):
         if rng.random() < 0.3:
             image = glare(image, rng)
         if blur and rng.random() < 0.35:
-            image = cv2.GaussianBlur(image, (0, 0), blur * rng.uniform(0.4, 1.6))
+            reach = int(blur * rng.uniform(0.7, 3.5)) * 2 + 1
+            lens = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)).astype(np.float32)
+            image = cv2.filter2D(image, -1, lens / lens.sum())
         if rng.random() < 0.15:
             image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         return photograph(image, rng, 0.6), regions

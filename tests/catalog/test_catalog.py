@@ -1,0 +1,136 @@
+import csv
+import io
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_app import AisledError
+from edge_app.catalog.build import build_catalog
+from edge_app.catalog.cutout import cut_out
+from edge_app.catalog.index import Index
+from edge_app.catalog.library import Library
+from edge_app.catalog.sources import read_sources
+from edge_app.catalog.store import Item, Reference
+from edge_app.shelf.embed import unit
+from edge_app.tables import read_table
+from tests.support import aisled, json_lines
+
+
+@pytest.fixture
+def folder(tmp_path, catalog_csv):
+    shutil.copytree(catalog_csv.parent / "references", tmp_path / "references")
+    return tmp_path
+
+
+def sources(folder, text):
+    (folder / "list.csv").write_text(text)
+    return read_sources(folder / "list.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sku,name,gtin,image\n007,Crème,036000291452,references/1001.png\n",
+        "\ufeffsep=;\r\n SKU ; Name ;GTIN;Image\r\n;;;\r\n007;Cre\u0300me;36000291452;references\\1001.png\r\n\r\n",
+        "Our products, March\n\nsku\tname\tgtin\timage\t\n007 \tCrème\t0 36000 29145 2\treferences/1001.png\t\n",
+    ],
+)
+def test_a_csv_as_people_save_it(folder, text):
+    (source,) = sources(folder, text)
+    assert (source.item, source.image) == (Item("007", "Crème", None, "0036000291452"), folder / "references/1001.png")
+
+
+def test_every_bad_row_is_named_at_once(folder):
+    rows = [
+        "1,4.00638E+12,references/1001.png",
+        "2,4006381333932,references/1001.png",
+        "3,,gone.png",
+        ",,references/1001.png",
+    ]
+    with pytest.raises(
+        AisledError, match=r"(?s)line 2: a spreadsheet.*line 3: .*check digit.*line 4: .*gone.*line 5: the sku"
+    ):
+        sources(folder, "\n".join(["sku,gtin,image", *rows]))
+
+
+@given(
+    st.lists(st.tuples(*[st.text('ab ,;"\té', min_size=1).map(lambda text: f"x{text}x")] * 2)), st.sampled_from(",;\t")
+)
+def test_a_table_reads_back_as_written(tmp_path_factory, rows, separator):
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows([("sku", "image"), *rows])
+    (path := tmp_path_factory.getbasetemp() / "table.csv").write_text(text.getvalue())
+    assert [tuple(row.values()) for _, row in read_table(path, ("sku", "image"))] == rows
+
+
+def test_a_build_resumes_reuses_repeats_and_never_harms_the_old_catalogue(
+    folder, catalog, catalog_csv, embedder, monkeypatch
+):
+    shutil.copy(catalog_csv, folder)
+    listed, output, good = read_sources(folder), folder / "a.catalog", (folder / "references/1005.png").read_bytes()
+    build_catalog(listed[:2], output, embedder)
+    old, calls, describe = output.read_bytes(), [], embedder.describe_reference
+    monkeypatch.setattr(embedder, "describe_reference", lambda cutout: calls.append(1) or describe(cutout))
+    (folder / "references/1005.png").write_text("broken")
+    with pytest.raises(AisledError, match="line 6"):
+        build_catalog(listed, output, embedder)
+    assert output.read_bytes() == old
+    (folder / "references/1005.png").write_bytes(good)
+    build_catalog(listed[::-1], output, embedder)
+    assert len(calls) == 10 and output.read_bytes() == catalog.read_bytes()
+
+
+def test_a_build_never_replaces_another_kind_of_file(folder, catalog_csv, embedder):
+    with pytest.raises(AisledError, match="no catalogue"):
+        build_catalog(read_sources(catalog_csv), shutil.copy(catalog_csv, folder) and folder / "catalog.csv", embedder)
+    assert (folder / "catalog.csv").read_bytes() == catalog_csv.read_bytes()
+
+
+def test_another_embedders_vectors_are_made_again_and_a_newer_format_is_refused(tmp_path, catalog, embedder):
+    shutil.copy(catalog, copy := tmp_path / "old.catalog")
+    with closing(sqlite3.connect(copy, isolation_level=None)) as db:
+        db.execute("UPDATE pictures SET embedder = 'another', vector = x'0000' WHERE rowid % 2")
+        fresh, rebuilt = (Library(embedder, path).references for path in (catalog, copy))
+        assert np.array_equal([one.vector for one in fresh], [one.vector for one in rebuilt])
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(AisledError, match="upgrade aisled"):
+        Library(embedder, copy)
+
+
+def test_the_commands(folder):
+    aisled("catalog", "build", folder / "references", "--output", path := folder / "a.catalog")
+    aisled(
+        "catalog", "add", path, "twin", folder / "references/1001.png", folder / "references/1002.png", "--name", "Twin"
+    )
+    assert "nothing was removed" in aisled("catalog", "remove", path, "1003", "absent", ok=False).stderr
+    aisled("catalog", "remove", path, "1002")
+    listed = {row["sku"]: row["references"] for row in json_lines(aisled("catalog", "list", "--json", path))}
+    assert (len(listed), listed["twin"], listed["1003"]) == (12, 2, 1)
+    assert aisled("catalog", "check", path).stdout.splitlines()[1].split() == ["1.00", "1001", "twin", "Twin"]
+
+
+def test_a_white_panel_stays_part_of_the_pack():
+    studio = np.full((400, 400, 3), 255, np.uint8)
+    studio[100:300, 150:250] = (30, 30, 200)
+    studio[170:230, 160:240] = 255
+    cutout = cut_out(studio)
+    assert abs(cutout.shape[0] / cutout.shape[1] - 2) < 0.1 and cutout[5:-5, 5:-5, 3].min() == 255
+
+
+def test_the_index_matches_exact_search_follows_changes_and_survives_a_bad_cache(tmp_path):
+    rng = np.random.default_rng(0)
+    vectors = unit(rng.normal(size=(1500, 32))).astype(np.float16)
+    references = [Reference(Item(str(number)), "", vector, vector) for number, vector in enumerate(vectors)]
+    queries = unit(rng.normal(size=(50, 32))).astype(np.float32)
+    exact = np.argsort(-queries @ vectors.T.astype(np.float32))[:, :5]
+    for damaged in (False, True, False):
+        index = Index(references, 32, tmp_path / "a.catalog")
+        assert np.mean(index.search(queries, 5)[0] == exact) > 0.99
+        (cache,) = tmp_path.iterdir()
+        cache.write_bytes(cache.read_bytes()[: 999 if damaged else None])
+    index.update([*references[:2], Reference(Item("new"), "", queries[0], queries[0])])
+    assert [index.references[label].item.sku for label in index.search(queries, 5)[0][0]][::3] == ["new"]

@@ -1,0 +1,68 @@
+import threading
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_app.daemon.lane import Lanes
+from edge_app.daemon.poses import Poses
+from edge_app.daemon.state import State
+from edge_app.mqtt.outbox import Outbox
+from edge_app.payloads import Pose
+
+
+@given(st.lists(st.sampled_from(["routine", "alert", "deliver", "flush", "crash"]), max_size=25))
+def test_the_outbox_keeps_order_alerts_and_unique_numbers_through_crashes(tmp_path_factory, steps):
+    state = State(folder := tmp_path_factory.mktemp("state"))
+    outbox, numbers, owed = Outbox(state, 1e6), [], set()
+    for step in steps:
+        if step in ("routine", "alert"):
+            outbox.add(step, lambda seq: numbers.append(seq) or b"%d" % seq, step == "alert")
+            owed |= {numbers[-1]} if step == "alert" else set()
+        for key, _, payload in outbox.waiting(step == "deliver"):
+            outbox.delivered(key)
+            owed.discard(int(payload))
+        if step in ("flush", "alert"):
+            state.flush()
+        if step == "crash":
+            state.flush = lambda: None
+            state.close()
+            outbox = Outbox(state := State(folder), 1e6)
+    waiting = [int(payload) for _, _, payload in outbox.waiting(100)]
+    state.close()
+    assert waiting == sorted(set(waiting)) and owed <= set(waiting) and numbers == sorted(set(numbers))
+
+
+def test_a_full_outbox_drops_routine_events_first_and_counts_them(tmp_path):
+    outbox = Outbox(state := State(tmp_path), 500)
+    for topic in "ararrraaaa":
+        outbox.add(topic, lambda seq: b"%098d" % seq, topic == "a")
+    assert [int(payload) for _, _, payload in outbox.waiting(9)] == [3, 7, 8, 9, 10]
+    assert outbox.dropped == {"routine": 4, "alert": 1}
+    state.close()
+
+
+def test_overload_drops_frames_and_queues_none():
+    lane, done = Lanes().urgent, []
+    for number in range(50):
+        lane.offer("floor", lambda number=number: done.append(number))
+    while lane.step():
+        pass
+    assert (done, lane.dropped) == ([49], 49)
+
+
+def test_a_scan_stands_back_while_a_hazard_frame_waits(monkeypatch):
+    monkeypatch.setattr("edge_app.daemon.lane.GIVE_WAY_S", 60)
+    lanes, order = Lanes(), []
+    lanes.urgent.offer("floor", lambda: order.append("hazard"))
+    scan = threading.Thread(target=lambda: (lanes.give_way(), order.append("shelf")))
+    scan.start()
+    scan.join(0.1)
+    lanes.urgent.step()
+    scan.join()
+    assert order == ["hazard", "shelf"]
+
+
+def test_an_old_pose_is_no_pose():
+    poses = Poses()
+    poses.add(pose := Pose(x=1, y=2, yaw=0), 100)
+    assert (poses.at(100.5), poses.at(103)) == (pose, None)

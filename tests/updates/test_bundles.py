@@ -1,0 +1,167 @@
+import hashlib
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from edge_app import AisledError, load_config
+from edge_app.daemon.engine import Engine
+from edge_app.demo.store import SPILL_BOX
+from edge_app.inference.manifest import SHIPPED, Manifest, ModelFile
+from edge_app.updates import archive, keys
+from edge_app.updates.slots import Slots
+from tests.support import Running, Scene, aisled, brief, camera, patched, until, write_config
+
+
+def repacked(source, target, changes, key=None, **fields):
+    """A copy with files changed or removed. With a key, its contents are listed and signed again."""
+    with zipfile.ZipFile(source) as old:
+        files = {
+            name: content
+            for name, content in ({name: old.read(name) for name in old.namelist()} | changes).items()
+            if content
+        }
+    if key:
+        listed = {
+            name: {"size": len(one), "sha256": hashlib.sha256(one).hexdigest()}
+            for name, one in files.items()
+            if "bundle." not in name
+        }
+        files["bundle.json"] = json.dumps(json.loads(files["bundle.json"]) | {"files": listed} | fields).encode()
+        files["bundle.sig"] = keys.load_key(key).sign(files["bundle.json"])
+    with zipfile.ZipFile(target, "w") as new:
+        for name, content in files.items():
+            new.writestr(name, content)
+    return target
+
+
+@pytest.fixture
+def config(tmp_path, trusted, catalog):
+    return write_config(tmp_path, [camera("/dev/video0", "hazard", "shelf")], trusted_keys=trusted, catalog=catalog)
+
+
+def test_the_commands(tmp_path, config, key, packed):
+    assert aisled("bundle", "key", tmp_path / "new.pem").stdout.startswith("trusted_keys = [")
+    assert "exists" in aisled("bundle", "key", tmp_path / "new.pem", ok=False).stderr
+    assert "signature trusted" in aisled("bundle", "inspect", packed, "--config", config).stdout
+    aisled("bundle", "install", packed, "--config", config)
+    aisled("bundle", "pack", "--output", tmp_path / "6.bundle", "--version", 6, "--key", key)
+    Slots(load_config(config)).note(5, on_trial=False)
+    aisled("bundle", "install", tmp_path / "6.bundle", "--config", config)
+    assert (tmp_path / "state/bundles/6/products.catalog").exists()
+    assert "bundle 5 is active" in aisled("bundle", "rollback", "--config", config).stdout
+    assert "withdrawn" in aisled("bundle", "list", "--config", config).stdout
+    assert "not newer" in aisled("bundle", "install", tmp_path / "6.bundle", "--config", config, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "signed", "fields", "message"),
+    [
+        ({"bundle.sig": None}, False, {}, "not signed"),
+        ({"bundle.sig": b"x" * 64}, False, {}, "not in trusted_keys"),
+        ({"hazard.tflite": b"other"}, False, {}, "hazard.tflite .* is altered"),
+        ({"extra": b"x"}, False, {}, "other files"),
+        ({"../../escape": b"x"}, True, {}, "not allowed"),
+        ({}, True, {"format": 2}, "upgrade aisled"),
+        ({}, True, {"files": {"manifest.json": {"size": 10**10, "sha256": ""}}}, "limit for a bundle"),
+        ({"answers.json": b"{}"}, True, {}, "known-answer"),
+        ({"manifest.json": b"{}"}, True, {}, "which this device needs"),
+    ],
+)
+def test_a_bad_bundle_is_refused_and_leaves_nothing(tmp_path, config, key, packed, changes, signed, fields, message):
+    slots = Slots(load_config(config))
+    with pytest.raises(AisledError, match=message):
+        slots.install(repacked(packed, tmp_path / "bad.bundle", changes, signed and key, **fields))
+    assert slots.read().active == 0 and {path.name for path in slots.folder.iterdir()} == {"lock", "active.json"}
+
+
+def test_a_truncated_bundle_is_refused(tmp_path, config, packed):
+    (cut := tmp_path / "cut.bundle").write_bytes(packed.read_bytes()[:-100])
+    with pytest.raises(AisledError, match="truncated"):
+        Slots(load_config(config)).install(cut)
+
+
+def test_a_new_embedder_comes_only_with_its_catalogue(tmp_path, config, key, catalog):
+    models = shutil.copytree(SHIPPED, tmp_path / "models", ignore=shutil.ignore_patterns("checkpoints"))
+    (path := models / "embedder.tflite").write_bytes(path.read_bytes() + bytes(16))
+    manifest, slots = Manifest.load(models), Slots(load_config(config))
+    manifest.models["embedder"].cpu = ModelFile.of(path)
+    manifest.save(models)
+    archive.pack(bundle := tmp_path / "new.bundle", 1, key, models, None)
+    with pytest.raises(AisledError, match="no catalogue"):
+        slots.install(bundle)
+    archive.pack(bundle, 1, key, models, catalog)
+    embedded = (home := slots.configured(slots.install(bundle))).catalog.read_bytes()
+    assert len(Engine(home).library.references) == 12 and home.catalog.read_bytes() == embedded != catalog.read_bytes()
+
+
+DIE_AT_SYNC = """
+import itertools, os, edge_app.updates.answers as answers
+answers.check_answers = lambda *_: None
+calls, fsync = itertools.count(), os.fsync
+os.fsync = lambda descriptor: os._exit(9) if next(calls) == {} else fsync(descriptor)
+"""
+
+
+def test_a_kill_at_each_step_of_an_install_leaves_one_whole_bundle(config, packed):
+    slots, actives = Slots(load_config(config)), []
+    for step in (0, 1, 5, 10, 11, 12, 13, 14, 15, 16):
+        subprocess.run(
+            [sys.executable, *patched(DIE_AT_SYNC.format(step)), "bundle", "install", packed, "--config", config],
+            check=False,
+        )
+        actives.append(slots.read().active)
+        assert len(Engine(slots.configured(actives[-1])).library.references) == 12
+    assert actives == sorted(actives) and set(actives) == {0, 5}
+
+
+FAILS_WITH_BUNDLE_6 = """
+import edge_app.hazard.task as hazard
+real = hazard.HazardTask.map
+hazard.HazardTask.map = lambda self, image: 1 / 0 if self.min_score == 0.66 else real(self, image)
+"""
+
+
+def test_a_running_daemon_switches_keeps_its_alert_and_backs_out_of_a_failing_bundle(
+    tmp_path, store, key, trusted, packed, broker, heard
+):
+    manifest = Manifest.load(SHIPPED)
+    manifest.models["hazard"].thresholds["score"] = 0.66
+    failing = repacked(
+        packed, tmp_path / "6.bundle", {"manifest.json": manifest.model_dump_json().encode()}, key, version=6
+    )
+    scene = Scene(tmp_path / "scene", store.floor(SPILL_BOX))
+    config = write_config(tmp_path, [scene.camera()], broker.url, trusted_keys=trusted, bundle_trial_s=2)
+    with Running(config, program=patched(FAILS_WITH_BUNDLE_6)):
+        heard.event("hazard")
+        zones = [{"name": "Drawn", "polygon": [[0, 0], [1, 0], [1, 1], [0, 1]]}]
+        assert heard.command("set_zones", camera="floor", zones=zones)["ok"]
+        Slots(load_config(config)).install(packed)
+        heard.health(lambda health: health["bundle"] == {"version": 5, "on_trial": False})
+        Slots(load_config(config)).install(failing)
+        heard.health(lambda health: (health["bundle"]["version"], health["bundle"].get("failed")) == (5, 6))
+        assert heard.command("frame", camera="floor")["areas"]["zones"] == zones
+        scene.show(store.floor())
+        heard.event("hazard", state="close")
+        assert brief(heard.events()) == ["hazard open", "hazard close cleaned"] and heard.payloads("status") == [
+            b"online"
+        ]
+
+
+def test_a_bundle_that_the_daemon_dies_on_twice_is_withdrawn(tmp_path, store, trusted, packed, broker, heard):
+    config = write_config(
+        tmp_path, [Scene(tmp_path / "scene", store.floor()).camera()], broker.url, trusted_keys=trusted
+    )
+    Slots(load_config(config)).install(packed)
+    for starts in (1, 2, 3):
+        with Running(config):
+            until(lambda starts=starts: len({health["instance"] for health in heard.json("health")}) == starts)
+    assert heard.health()["bundle"] == {
+        "version": 0,
+        "on_trial": False,
+        "failed": 5,
+        "error": "the daemon died twice on it",
+    }
