@@ -122,7 +122,7 @@ def score_dates(task: ExpiryTask, labels: Sequence[Label]) -> Scores:
         for truth in truths:
             if truth.text:
                 read = task.read(image, Region.of(truth.box).part(top=-LABEL_HEIGHT, bottom=LABEL_HEIGHT)).text
-                counts.update(crops=1, crops_right=int(_letters(read) == _letters(truth.text)))
+                counts.update(crops=1, crops_right=int(letters(read) == letters(truth.text)))
         if right := {one.date for one in truths if one.kind == "expiry" and one.date}:
             given = {one.date for one in task(image) if one.kind == "expiry" and one.date}
             counts.update(dated=1, right=int(bool(given) and given <= right), wrong=int(bool(given - right)))
@@ -135,7 +135,7 @@ def score_dates(task: ExpiryTask, labels: Sequence[Label]) -> Scores:
     )
 
 
-def _letters(text: str) -> str:
+def letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.upper()))
 
 

@@ -28,6 +28,7 @@ class LabelledRegion(BaseModel):
 
 
 class LabelledBarcode(BaseModel):
+    symbology: str | None = None
     gtin: str
 
 

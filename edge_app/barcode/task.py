@@ -16,6 +16,7 @@ from edge_app.findings import Barcode
 from edge_app.inference.model import Network
 from edge_app.regions import Region, locate_regions
 
+OTHER = KINDS.index("other")
 MOST_REGIONS = 64
 TILE = 800
 LEAST_LENGTH = 45
@@ -54,29 +55,39 @@ class BarcodeTask:
         ), kinds
 
     def read(self, image: Image, region: Region) -> Barcode | None:
-        whole = region = along_the_bars(image, region)
-        limits = self.reader.thresholds
-        logits, kinds = self.evidence(image, region, (FIRST_VIEW,))
-        reading: Reading | None = likeliest(logits[0])
-        if not (reading and kinds[0, 0] > 0.9 and reading.fit >= limits["plain_fit"]):
-            region = self._reframed(image, region)
-            logits, kinds = self.evidence(image, region, (FIRST_VIEW, *MORE_VIEWS))
-            reading = agreed(logits, kinds[:, 0], limits)
-        box, kind = region.box_in(image), KINDS[int(kinds.mean(0).argmax())]
-        if reading:
-            return self._named(
-                Barcode(box, reading.gtin, "UPCA" if reading.gtin[0] == "0" else "EAN13", round(reading.fit, 3))
-            )
-        if kind in classic.SHORT and (gtin := classic.read_short(image, region, kind)):
-            return self._named(
-                Barcode(box, gtin.zfill(13) if kind == "UPCE" else gtin, kind, round(float(kinds.mean(0).max()), 3))
-            )
-        if found := classic.read_gs1(image, whole):
-            contents, symbology = found
-            return self._named(
-                Barcode(whole.box_in(image), contents.gtin, symbology, 1.0, contents.batch, contents.expiry)
-            )
-        return None
+        region, limits = along_the_bars(image, region), self.reader.thresholds
+        (logits,), (kinds,) = self.evidence(image, region, (FIRST_VIEW,))
+        if kinds[0] > 0.9 and (plain := likeliest(logits)).fit >= limits["plain_fit"]:
+            return self._ean13(image, region, plain)
+        if found := self._short(image, region, kinds) or (kinds[OTHER] > 0.5 and self._gs1(image, region)):
+            return found
+        framed = self._reframed(image, region)
+        logits, more_kinds = self.evidence(image, framed, (FIRST_VIEW, *MORE_VIEWS))
+        if reading := agreed(logits, more_kinds[:, 0], limits):
+            return self._ean13(image, framed, reading)
+        return self._short(image, framed, more_kinds.mean(0)) or (
+            None if kinds[OTHER] > 0.5 else self._gs1(image, region)
+        )
+
+    def _ean13(self, image: Image, region: Region, reading: Reading) -> Barcode:
+        symbology = "UPCA" if reading.gtin[0] == "0" else "EAN13"
+        return self._named(Barcode(region.box_in(image), reading.gtin, symbology, round(reading.fit, 3)))
+
+    def _short(self, image: Image, region: Region, kinds: Array) -> Barcode | None:
+        kind = max(classic.SHORT, key=lambda name: kinds[KINDS.index(name)])
+        if (likely := float(kinds[KINDS.index(kind)])) < 0.2 or not (gtin := classic.read_short(image, region, kind)):
+            return None
+        return self._named(
+            Barcode(region.box_in(image), gtin.zfill(13 if kind == "UPCE" else 8), kind, round(likely, 3))
+        )
+
+    def _gs1(self, image: Image, region: Region) -> Barcode | None:
+        if not (found := classic.read_gs1(image, region)):
+            return None
+        contents, symbology = found
+        return self._named(
+            Barcode(region.box_in(image), contents.gtin, symbology, 1.0, contents.batch, contents.expiry)
+        )
 
     def _reframed(self, image: Image, region: Region) -> Region:
         """The stretch of a region that looks most like one retail code. The check digit has no say in the choice."""

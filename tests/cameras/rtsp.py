@@ -23,7 +23,7 @@ def h264_frames(image):
     options += " -tune zerolatency -x264-params slice-max-size=1300:aud=1:keyint=5 -f h264 -"
     command = [program("ffmpeg"), "-v", "error", "-i", "-", *options.split()]
     stream = subprocess.run(command, input=encode(image, ".png"), capture_output=True, check=True).stdout
-    return [[unit for unit in re.split(b"\0?\0\0\1", frame)[1:]] for frame in stream.split(b"\0\0\0\1\x09")[1:]]
+    return [re.split(b"\0?\0\0\1", frame)[1:] for frame in stream.split(b"\0\0\0\1\x09")[1:]]
 
 
 class Handler(socketserver.StreamRequestHandler):

@@ -41,7 +41,8 @@ def test_a_shopper_walking_or_standing_changes_nothing(rig, store):
 def test_a_sold_out_product_is_one_gap_that_outlives_a_restart_and_closes_on_any_stock(rig, store):
     shelf = rig("shelf")
     shelf.show(store.shelf(), 2)
-    assert brief(shelf.show(bare := store.shelf(sold_out=[5]), 50), "gap") == []
+    bare = store.shelf(sold_out=[5])
+    assert brief(shelf.show(bare, 50), "gap") == []
     (gap,) = shelf.show(bare, 100)
     assert [(one["sku"], one["facings"]) for one in gap["gaps"]] == [(sku_of(5), FACINGS)]
     shelf.restart()

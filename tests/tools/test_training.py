@@ -1,0 +1,90 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from edge_app import AisledError, Analyzer
+from edge_app.demo.store import SPILL_BOX
+from edge_app.images import encode
+from edge_app.inference.manifest import SHIPPED, Manifest
+from tests.support import data, need, need_torch, tools
+from tools.training.corpus import Corpus
+from tools.training.names import RECIPES
+
+
+@pytest.fixture(autouse=True)
+def desktop():
+    need_torch()
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_recipe_learns_from_a_batch_with_no_public_data(name):
+    import torch
+
+    from tools.training.recipe import as_input, recipe_for
+
+    torch.manual_seed(0)
+    recipe = recipe_for(name, Corpus())
+    network, batch = (
+        recipe.network(),
+        {key: torch.from_numpy(one) for key, one in recipe.batch(np.random.default_rng(0)).items()},
+    )
+    if name == "hazard-paper":
+        batch = {key: one[:2] for key, one in batch.items()}
+    (loss := recipe.loss(network(as_input(batch["images"])), batch)).backward()
+    assert (
+        loss.isfinite() and sum(float(one.grad.abs().sum()) for one in network.parameters() if one.grad is not None) > 0
+    )
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_quick_depthwise_gradient_is_the_true_one(stride):
+    import torch
+
+    from tools.nets.mobilenet import FrozenDepthwise
+
+    x, weight, bias = (torch.rand(shape, dtype=torch.double) for shape in ((1, 2, 6, 5), (2, 1, 3, 3), (2,)))
+    assert torch.autograd.gradcheck(lambda x: FrozenDepthwise.apply(x, weight, bias, stride), x.requires_grad_())
+
+
+def test_a_measure_set_is_refused():
+    with pytest.raises(AisledError, match="measure set"):
+        Corpus(own=(data("shelf/sku110k"),))
+
+
+def test_a_store_fine_tunes_resumes_and_converts(tmp_path, store):
+    import torch
+
+    need(shutil.which("python3.11"), "Python 3.11 for the converter")
+    (photos := tmp_path / "photos").mkdir()
+    rows = [
+        {"image": "a.jpg", "hazard": False},
+        {"image": "b.jpg", "hazard": True, "regions": [{"box": SPILL_BOX, "kind": "spill"}]},
+    ]
+    for row, image in zip(rows, (store.floor(), store.floor(SPILL_BOX)), strict=True):
+        (photos / row["image"]).write_bytes(encode(image))
+    (photos / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    train = [
+        "train",
+        "hazard",
+        "--run",
+        tmp_path / "run",
+        "--start",
+        SHIPPED / "checkpoints/hazard.safetensors",
+        "--photos",
+        photos,
+        "--rate",
+        0.05,
+    ]
+    tools(*train, "--steps", 2)
+    checkpoint = tools(*train, "--steps", 3).stdout.strip()
+    state = torch.load(tmp_path / "run/state.pt")
+    assert {float(one["step"]) for one in state["optimiser"]["state"].values()} == {3}
+
+    result = tools("convert", "hazard", checkpoint, "--photos", photos, "--output", models := tmp_path / "models")
+    report = json.loads(result.stdout)
+    assert report["output_cosine"]["map"] > 0.98 and report["photos"]["float"] == report["photos"]["int8"]
+    assert "edgetpu_compiler is not installed" in result.stderr
+    assert Manifest.load(models).models["hazard"].cpu != Manifest.load(SHIPPED).models["hazard"].cpu
+    assert Analyzer(models=models).hazards(store.floor(SPILL_BOX))[0].kind == "spill"

@@ -1,0 +1,69 @@
+"""Five hundred simulated devices on one Mosquitto, timed to the page in a real browser."""
+
+import shutil
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from edge_app.config import Dashboard, Site
+from edge_app.dashboard.server import run_dashboard
+from edge_app.demo.store import SPILL_BOX, SampleStore
+from edge_app.findings import Hazard
+from edge_app.images import encode
+from edge_app.mqtt.client import new_client
+from edge_app.payloads import BundleHealth, Event, Health
+from tools.benchmarks.common import Rows
+from tools.benchmarks.daemon import mosquitto
+
+DEVICES, ALERTS_A_SECOND = 500, 50
+NOTE_ARRIVALS = """
+window.arrived = {};
+new MutationObserver((changes) => {
+  for (const node of changes.flatMap((change) => [...change.addedNodes]))
+    requestAnimationFrame(() => (arrived[node.dataset.key] ??= Date.now() / 1000));
+}).observe(document.getElementById("urgent"), { childList: true });
+"""
+
+
+def five_hundred_devices(data: Path, models: Path | None) -> Rows:
+    """Each device has its own connection, and sends its health and one alert with a snapshot within ten seconds."""
+    from playwright.sync_api import sync_playwright
+
+    snapshot, sent = encode(SampleStore().floor(SPILL_BOX)[250:440, 160:490]), {}
+    health = Health(
+        instance="", time=datetime.now(UTC), uptime_s=0, clock_synced=True, cameras={}, accelerator="cpu", versions={},
+        bundle=BundleHealth(version=0, on_trial=False), references=0, queue_depth=0, dropped={}, open_alerts=0, problems=[],
+    ).encode()  # fmt: skip
+    with tempfile.TemporaryDirectory() as scratch, mosquitto(Path(scratch)) as broker, sync_playwright() as playwright:
+        with run_dashboard(Site(store="s", state_dir=Path(scratch), mqtt=broker, dashboard=Dashboard(port=0))) as url:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(url)
+            page.get_by_text("Live").wait_for()
+            clients = [new_client(broker, f"device-{number}") for number in range(DEVICES)]
+            for number, client in enumerate(clients):
+                client.connect(*broker.address[:2], 600)
+                client.publish(f"aisled/s/d{number}/status", b"online", retain=True)
+            page.get_by_text(f"{DEVICES} of {DEVICES}").wait_for()
+            page.evaluate(NOTE_ARRIVALS)
+            for number, client in enumerate(clients):
+                event = Event(
+                    id=str(number), seq=1, type="hazard", store="s", device=f"d{number}", camera="c", time=(now := datetime.now(UTC)),
+                    clock_synced=True, alert="a", state="open", opened=now, hazards=[Hazard(SPILL_BOX, "spill", 1)],
+                ).encode()  # fmt: skip
+                sent[f"s/d{number}/a"] = time.time()
+                for topic, payload in (
+                    ("alerts/a/snapshot", snapshot),
+                    ("alerts/a", event),
+                    ("events/c/hazard", event),
+                    ("health", health),
+                ):
+                    client.publish(f"aisled/s/d{number}/{topic}", payload, 1, retain=not topic.startswith("events"))
+                time.sleep(1 / ALERTS_A_SECOND)
+            time.sleep(5)
+            arrived = page.evaluate("arrived")
+    delays = [arrived[key] - moment for key, moment in sent.items() if key in arrived]
+    yield "alerts sent", "on the page", "median s", "99% s"
+    yield len(sent), len(delays), float(np.median(delays)), float(np.percentile(delays, 99))
