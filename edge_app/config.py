@@ -5,6 +5,7 @@ import os
 import re
 import ssl
 import tomllib
+import unicodedata
 from datetime import time
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -29,11 +30,11 @@ from edge_app.tables import read_text
 
 Task = Literal["hazard", "shelf", "barcode", "expiry"]
 DEFAULT_RATES: dict[Task, float] = {"hazard": 2, "shelf": 1, "barcode": 4, "expiry": 2}
-PICAMERA = re.compile(r"picamera(?::(\d+))?")
+PICAMERA = re.compile(r"picamera(?::(\d+))?", re.IGNORECASE)
 
 
 def _topic_level(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+    if not re.fullmatch(r"\w([\w.-]{0,62}\w)?", name) or not unicodedata.is_normalized("NFKC", name):
         raise ValueError("use up to 64 letters, digits, dots, dashes and underscores, since it becomes part of a topic")
     return name
 

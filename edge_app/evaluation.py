@@ -79,7 +79,10 @@ def score_shelves(task: ShelfTask, labels: Sequence[Label]) -> Scores:
             kept = layout.scores >= task.min_score
             products = task.read(image, layout.xyxy[kept], layout.scores[kept])
             _count_names(counts, [(products[found], truths[true]) for found, true in pairs.items() if kept[found]])
-            for product, truth in zip(task.read(image, true_xyxy, np.ones(len(truths))), truths, strict=True):
+            # A photo that is one true box is what `analyze --crop` is for.
+            alone = true_xyxy.tolist() == [[0, 0, *image.shape[1::-1]]]
+            named = [task.identify(image)] if alone else task.read(image, true_xyxy, np.ones(len(truths)))
+            for product, truth in zip(named, truths, strict=True):
                 if truth.sku and truth.sku_status == "labelled":
                     counts.update(labelled=1, top1=int(truth.accepts(product.candidates[0].sku)))
     scores: Scores = {"photos": len(usable)}

@@ -15,6 +15,7 @@ from edge_app.errors import AisledError
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 MAX_PIXELS = 64_000_000
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # ours is the lower limit
 
 
 def list_images(folder: Path, pattern: str = "*") -> list[Path]:
@@ -28,15 +29,12 @@ def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
     source = Path(source) if isinstance(source, str) else source
     name = source if isinstance(source, Path) else "the image"
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source), formats=FORMATS) as picture,
-        ):
+        with PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source), formats=FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             PIL.ImageOps.exif_transpose(picture, in_place=True)
             return _pixels(picture, keep_alpha)
-    except PIL.Image.DecompressionBombError:
+    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
         raise AisledError(f"{name} has over {MAX_PIXELS // 10**6} megapixels; scale it down") from None
     except FileNotFoundError:
         raise AisledError(f"{name} does not exist; check the path") from None

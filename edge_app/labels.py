@@ -12,7 +12,11 @@ LABEL_HEIGHT = 0.75
 """Characters fill about this share of the height of a date's labelled box."""
 
 
-class LabelledProduct(BaseModel):
+class Row(BaseModel, allow_inf_nan=False):
+    pass
+
+
+class LabelledProduct(Row):
     box: Box
     sku: str | None = None
     sku_status: Literal["labelled", "not_in_catalog", "unsure"] = "labelled"
@@ -22,24 +26,24 @@ class LabelledProduct(BaseModel):
         return sku is not None and (sku == self.sku or sku in self.also_accept)
 
 
-class LabelledRegion(BaseModel):
+class LabelledRegion(Row):
     box: Box
     kind: Literal["spill", "debris"]
 
 
-class LabelledBarcode(BaseModel):
+class LabelledBarcode(Row):
     symbology: str | None = None
     gtin: str
 
 
-class LabelledDate(BaseModel):
+class LabelledDate(Row):
     box: Box
     text: str | None = None
     date: str | None = None
     kind: Literal["expiry", "production"] | None = None
 
 
-class Label(BaseModel):
+class Label(Row):
     image: Path
     split: str = "train"
     products: list[LabelledProduct] | None = None

@@ -25,7 +25,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 
 def read_table(path: Path, required: tuple[str, ...]) -> list[tuple[int, dict[str, str]]]:
     """Line numbers and rows keyed by lower-case column name. Titles above the header and empty rows are passed over."""
-    text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES))
+    text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES)).replace("\N{NO-BREAK SPACE}", " ")
     for separator in SEPARATORS:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t", strict=True)
         try:

@@ -33,7 +33,7 @@ class Timing:
     ms: float
     findings: int
     stages: dict[str, float]
-    """Milliseconds in each model, resizing its input included, and in the rest."""
+    """Milliseconds in each model, and in the rest."""
 
 
 def time_task(task: Callable[[Image], Sequence[Any]], models: dict[str, Model], image: Image, seconds: float) -> Timing:

@@ -2,9 +2,11 @@ import json
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 
+from edge_app.boxes import crop
 from edge_app.demo.store import SPILL_BOX, gtin_of, sku_of, write_video
 from edge_app.evaluation import average_precision
 from edge_app.images import encode, to_bgr
@@ -129,3 +131,9 @@ for module in pkgutil.walk_packages(edge_app.__path__, "edge_app."):
 assert not {"tools", "torch", "tensorflow"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("margin", [0.08, 0.3])
+def test_a_pack_that_fills_most_of_the_frame_is_found(analyzer, store, margin):
+    close_up = cv2.resize(crop(store.shelf(), store.facing(1, 1), margin), None, fx=5, fy=5)
+    assert analyzer.products(close_up)[0].sku == sku_of(1)

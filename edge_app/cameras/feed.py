@@ -12,9 +12,12 @@ from edge_app.cameras.frames import Frame
 from edge_app.cameras.sources import open_source, upright
 from edge_app.config import Camera
 from edge_app.errors import AisledError
+from edge_app.payloads import CameraState
 
 log = logging.getLogger(__name__)
 RETRY_S = (0.2, 5)
+THAW_S = 20
+"""A source that repeats one picture is opened again this often."""
 
 
 class Pace:
@@ -45,7 +48,7 @@ def replay_frames(camera: Camera, start: datetime) -> Iterator[Frame]:
 
 
 class Feed(threading.Thread):
-    def __init__(self, camera: Camera, deliver: Callable[[Frame], None], stopping: threading.Event):
+    def __init__(self, camera: Camera, deliver: Callable[[Frame], CameraState], stopping: threading.Event):
         super().__init__(name=f"camera {camera.name}", daemon=True)
         self.camera, self._deliver, self._stopping = camera, deliver, stopping
         self._pace = Pace(sample_rate(camera))
@@ -56,10 +59,13 @@ class Feed(threading.Thread):
         delay = RETRY_S[0]
         while not self._stopping.is_set():
             try:
+                opened = time.monotonic()
                 for pixels in self._shots():
                     if self._pace.due(clock := time.monotonic()):
-                        self._deliver(Frame(upright(pixels(), self.camera), clock, datetime.now(UTC)))
-                        self.error, delay = None, RETRY_S[0]
+                        if self._deliver(Frame(upright(pixels(), self.camera), clock, datetime.now(UTC))) != "frozen":
+                            self.error, delay = None, RETRY_S[0]
+                        elif clock - opened > THAW_S:
+                            raise AisledError("the picture is frozen; restart the camera")
                 if not self.camera.loop:
                     self.ended = True
                     return

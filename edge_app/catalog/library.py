@@ -1,5 +1,8 @@
 """The references that a running program searches: a catalogue, and the changes made on the device on top of it."""
 
+import os
+import shutil
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source
 from edge_app.catalog.store import Item, Reference, by_gtin, open_catalog
 from edge_app.errors import AisledError
+from edge_app.files import sha256_of
 from edge_app.shelf.embed import Embedder
 
 
@@ -23,8 +27,12 @@ class Scope:
     def holds(self, item: Item) -> bool:
         if not (self.categories or self.skus) or item.sku in self.skus:
             return True
-        category = f"{item.category or ''}/".casefold()
-        return any(category.startswith(f"{wanted.casefold()}/") for wanted in self.categories)
+        return any(_folded(item.category or "").startswith(_folded(wanted)) for wanted in self.categories)
+
+
+def _folded(category: str) -> str:
+    """Ends in a slash, so that `Dairy` holds `dairy/milk` but not `dairy-free`."""
+    return unicodedata.normalize("NFKC", category).casefold().strip(" ./") + "/"
 
 
 EVERYTHING = Scope()
@@ -52,13 +60,27 @@ class Library:
             refresh(catalog, self.embedder)
             return catalog.references(), catalog.hidden()
 
+    def _usable(self, path: Path) -> Path:
+        """A read-only catalogue from another embedder is copied beside `changes`, where it can be embedded again."""
+        if not self._changes or os.access(path, os.W_OK):
+            return path
+        with open_catalog(path) as catalog:
+            if not catalog.stale(self.embedder.name):
+                return path
+        copy = self._changes.with_name(f"copy-{sha256_of(path)[:16]}.catalog")
+        if not copy.exists():
+            for old in copy.parent.glob("copy-*"):
+                old.unlink()
+            shutil.copyfile(path, copy.with_suffix(".part")).replace(copy)
+        return copy
+
     def reload(self, force: bool = False) -> None:
         """Follow the files if they have changed. After an error the references in use stay."""
         stamps = self._stamp()
         if stamps == self._stamps and not force:
             return
         self._stamps = stamps
-        base = self._read(self._path)[0] if self._path else []
+        base = self._read(self._usable(self._path))[0] if self._path else []
         added, hidden = self._read(self._changes) if self._changes and self._changes.exists() else ([], set())
         items = {one.item.sku: one.item for one in base}
         for one in added:
@@ -75,7 +97,8 @@ class Library:
         if scope not in self._indexes:
             dimensions = self.embedder.describe([np.zeros((8, 8, 3), np.uint8)]).vectors.shape[1]
             references = [one for one in self.references if scope.holds(one.item)]
-            self._indexes[scope] = Index(references, dimensions, self._path if scope == EVERYTHING else None)
+            beside = self._path if self._path and os.access(self._path.parent, os.W_OK) else self._changes
+            self._indexes[scope] = Index(references, dimensions, beside if scope == EVERYTHING else None)
         return self._indexes[scope]
 
     def add(self, source: Source, replace_old: bool = False) -> None:

@@ -9,14 +9,15 @@ from numpy.random import Generator
 from edge_app.arrays import Image
 from edge_app.images import resize
 from edge_app.render.packs import glare
-from edge_app.render.paint import blend, colour, expose, filled, noise, pick, shade, soften
+from edge_app.render.paint import blend, colour, expose, filled, noise, pick, recolour, shade, soften
 
 GRID = 16
 
 
 def wear(cutout: Image, rng: Generator, side: int, clutter: Sequence[Image] = (), loose: bool = False) -> Image:
     """One plausible square crop of the pack. `loose` frames it as a hand-held photo does."""
-    pack = _pose(cutout, rng, side, loose)
+    # Print and cameras both shift hues, often by as much as lies between orange and yellow.
+    pack = recolour(_pose(cutout, rng, side, loose), rng, spread=0.16)
     view = blend(_surroundings(cutout, rng, side, clutter), cv2.cvtColor(pack, cv2.COLOR_BGRA2BGR), pack[..., 3].copy())
     light = 1 + noise(rng, (GRID, GRID), (4, 5)) * rng.uniform(0.03, 0.2)
     light *= np.linspace(rng.uniform(0.55, 1.15), rng.uniform(0.65, 1.1), GRID, dtype=np.float32)[:, None]

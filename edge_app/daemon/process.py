@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 def serve(path: Path) -> None:
     """Run until SIGTERM or SIGINT. SIGHUP loads the config again, and a bad one leaves the old in force."""
     signals: list[int] = []
+    system.share_one_heap()
     daemon = Daemon(config := load_config(path))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))

@@ -30,7 +30,7 @@ from edge_app.mqtt.broker import EmbeddedBroker
 from edge_app.mqtt.home_assistant import discovery
 from edge_app.mqtt.link import Link
 from edge_app.mqtt.outbox import Outbox
-from edge_app.payloads import Health, Pose, Update
+from edge_app.payloads import CameraState, Health, Pose, Update
 from edge_app.tracking.alerts import AlertBook
 from edge_app.updates.updater import Updater
 
@@ -189,8 +189,9 @@ class Daemon:
                 raise AisledError(f"{self._link.error or 'the broker takes no events'}; check [mqtt] and run it again")
             time.sleep(0.002)
 
-    def _see(self, watcher: Watcher, frame: Frame) -> None:
+    def _see(self, watcher: Watcher, frame: Frame) -> CameraState:
         watcher.see(replace(frame, pose=self._poses.at(frame.clock)))
+        return watcher.eyesight.state
 
     def _on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         if topic.startswith("commands/"):

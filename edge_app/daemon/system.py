@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
-TIME_ERROR = 5
+TIME_ERROR, M_ARENA_MAX = 5, -8
 
 
 def clock_synced() -> bool:
@@ -37,3 +37,9 @@ def notify_systemd(message: str) -> None:
 
 def watchdog_seconds() -> float | None:
     return int(os.environ["WATCHDOG_USEC"]) / 1e6 if "WATCHDOG_USEC" in os.environ else None
+
+
+def share_one_heap() -> None:
+    """By default glibc keeps a heap for each thread, and each holds on to a few freed frames."""
+    if hasattr(_LIBC, "mallopt"):
+        _LIBC.mallopt(M_ARENA_MAX, 1)

@@ -34,9 +34,13 @@ class Mention:
 
 
 def mentions(line: str) -> Iterator[Mention]:
-    """Every stretch of a line that could be a date. They may overlap, and digits after a lot code's cue are none."""
+    """Every stretch of a line that could be a date. Part of a longer date is none, nor are digits after a lot's cue."""
+    reach = 0
     for start in range(len(line)):
-        if (found := DATE.match(line, start)) and meanings(found[0]):
+        if (found := DATE.match(line, start)) and found.end() > reach:
+            reach = found.end()
+            if not meanings(found[0]):
+                continue
             cued = [kind for kind, cue in CUES if cue.search(line[:start])]
             if cued != [None] or not found[0].isdigit():
                 yield Mention(found[0], start, cued[0] if cued else None)
@@ -68,7 +72,7 @@ def meanings(text: str) -> dict[str, str]:
     elif len(parts) == 2:
         a, b = parts
         splits = {"my": (a, b, None) if len(a) == 4 else (b, a, None)}
-        if a in MONTHS and len(b) > 2:
+        if a in MONTHS and len(b) > 2 and (text.isalnum() or not _iso(b, a, None)):
             splits["mdy"] = b[2:], a, b[:2]
     elif len(parts) == 1 and len(a := parts[0]) in (6, 8):
         splits = {"dmy": (a[4:], a[2:4], a[:2]), "mdy": (a[4:], a[:2], a[2:4]), "ymd": (a[:-4], a[-4:-2], a[-2:])}

@@ -67,6 +67,7 @@ class Interpreter:
         )
         with _first_use_quietly():
             self._interpreter.allocate_tensors()
+        self.seconds = 0.0
         self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
         # The order of a model's outputs changes from one conversion to the next; their signature names do not.
         self.outputs: dict[str, dict[str, Any]] = self._interpreter.get_signature_runner().get_output_details()
@@ -74,7 +75,9 @@ class Interpreter:
     def run(self, image: Image) -> list[Array]:
         """The input is RGB bytes at a scale of 1/255, so pixels go in as they are."""
         cv2.cvtColor(image, cv2.COLOR_BGR2RGB, self._input()[0])
+        start = time.perf_counter()
         self._interpreter.invoke()
+        self.seconds += time.perf_counter() - start
         return [self._interpreter.get_tensor(detail["index"]) for detail in self.outputs.values()]
 
 
@@ -91,8 +94,7 @@ class Model:
     ):
         self.size_wh, self.thresholds, self.digest = entry.size_wh, entry.thresholds, entry.cpu.sha256
         self.threads = 1 if delegate else threads
-        self.seconds = 0.0
-        """Spent in this model so far."""
+        self._pool_seconds = 0.0
         self._content, self._between_calls = content, between_calls
         self._wide, self._wide_lock = Interpreter(content, self.threads, delegate), threading.Lock()
         self._pool, self._own = ThreadPoolExecutor(self.threads, "model"), threading.local()
@@ -101,13 +103,18 @@ class Model:
         start = time.perf_counter()
         spread = self.threads > 1 and len(images) >= 2 * self.threads
         rows = list(self._pool.map(self._run_narrow, images) if spread else map(self._run_wide, images))
-        self.seconds += time.perf_counter() - start
+        self._pool_seconds += (time.perf_counter() - start) * spread
         outputs = {}
         for column, (name, detail) in enumerate(self._wide.outputs.items()):
             scale, zero = detail["quantization"]
             raw = np.array([row[column][0] for row in rows], np.float32).reshape(-1, *detail["shape"][1:])
             outputs[name] = (raw - zero) * np.float32(scale)
         return outputs
+
+    @property
+    def seconds(self) -> float:
+        """Spent in the runtime so far. Work spread over threads counts whole, with its resizing."""
+        return self._wide.seconds + self._pool_seconds
 
     def _run_wide(self, image: Image) -> list[Array]:
         self._between_calls()

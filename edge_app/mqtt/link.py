@@ -133,13 +133,17 @@ class Link(threading.Thread):
             session.confirmed.append(mid)
             wake()
 
+        def received(message: paho.MQTTMessage) -> None:
+            try:
+                self._received(session, message)
+            except Exception:  # it would end paho's thread
+                log.exception("a message could not be handled")
+
         client = session.client
         client.on_connect = lambda _client, _data, _flags, reason, _properties: connected(reason)
         client.on_disconnect = lost
         client.on_publish = lambda _client, _data, mid, _reason, _properties: confirmed(mid)
-        client.on_message = lambda _client, _data, message: self._received(session, message)
-        client.enable_logger(log)
-        client.suppress_exceptions = True
+        client.on_message = lambda _client, _data, message: received(message)
         client.max_inflight_messages_set(0)
         client.will_set(f"{self._prefix}status", b"offline", 1, retain=True)
         client.connect(*self._settings.address[:2], KEEPALIVE_S)

@@ -90,9 +90,9 @@ def write(image: Image, text: str, xywh: Sequence[float], ink: Colour, font: int
     paste(image, letters, int(xywh[0]), int(xywh[1]))
 
 
-def recolour(image: Image, rng: Generator) -> Image:
-    """The same artwork with its hues turned, as another flavour of one brand would have."""
-    angle = rng.uniform(0.5, 2 * np.pi - 0.5)
+def recolour(image: Image, rng: Generator, spread: float | None = None) -> Image:
+    """Turn the hues: as another flavour of one brand would have them, or by about `spread` radians."""
+    angle = rng.normal(0, spread) if spread else rng.uniform(0.5, 2 * np.pi - 0.5)
     matrix = np.eye(image.shape[2])
     matrix[:3, :3] = cv2.Rodrigues(np.full(3, angle / np.sqrt(3)))[0]
     return cv2.transform(image, matrix)

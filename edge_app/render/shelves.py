@@ -62,6 +62,9 @@ class Bay:
         self.canvas[:] = filled((width, height), (paint * rng.uniform(0.15, 0.95)).tolist())
         if backdrop is not None:
             self.canvas[:] = shade(resize(backdrop, (width, height)), np.array([[rng.uniform(0.3, 1)]]))
+        if backdrop is not None and rng.random() < 0.5:  # a wire back
+            pitch = int(rng.integers(7, 18))
+            self.canvas[::pitch] = self.canvas[:, ::pitch] = paint * rng.uniform(0.5, 0.9)
         elif rng.random() < 0.4:
             pitch = int(rng.integers(5, 14))
             self.canvas[::pitch, :: pick(rng, [1, pitch])] //= 2
@@ -71,7 +74,7 @@ class Bay:
         while top < height:
             base = top + max(int(row_height * rng.uniform(0.7, 1.3)), 14)
             pegs = rng.random() < 0.12
-            self._row(top, base, paint, 0 if pegs else float(np.clip((base - eye) / height * 0.3, -0.05, 0.25)), pegs)
+            self._row(top, base, paint, 0 if pegs else float(np.clip((base - eye) / height * 0.3, -0.05, 0.3)), pegs)
             if not pegs:
                 edges.append(base)
                 if railed:

@@ -1,4 +1,4 @@
-"""Find the packs in a frame: one look at all of it, then tiles if the packs are too small to trust that look."""
+"""Find the packs in a frame: one look at all of it, then another from nearer or further if their size calls for it."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ import numpy as np
 
 from edge_app.arrays import Array, Image
 from edge_app.boxes import as_xyxy, coverage, crop, iou, sizes_wh, spans
+from edge_app.images import shrink
 from edge_app.inference.model import Network, sigmoid
 
 STRIDE = 8
 CANDIDATE_SCORE = 0.1
-SAME_PACK_IOU = 0.4
+SAME_PACK_IOU = 0.45
 MOST_STRETCH = 1.8
 MOST_TILES = 16
 MOST_ZOOM = 1.8
@@ -67,6 +68,8 @@ def locate_packs(network: Network, image: Image, min_score: float) -> Layout:
         if (small_wh * side / padded_wh).min() < LEAST_SIDE:
             zoom = min(WANTED_SIDE / small_wh.min(), MOST_ZOOM)
             xyxy, scores = _look_closer(network, image, side / zoom, floor, xyxy, scores)
+    elif min(width, height) > STRIDE:
+        xyxy, scores = _step_back(network, image, floor, xyxy, scores)
     xyxy = xyxy.clip(0, (width, height, width, height)).astype(np.float32)
     keep = (scores >= min_score) & (sizes_wh(xyxy).min(1) >= 2)
     return Layout(xyxy[keep], scores[keep], empty, (width, height))
@@ -80,6 +83,19 @@ def _look(network: Network, image: Image, floor: float) -> tuple[Array, Array, A
     cells = middles + np.exp(outputs["sides"][0, rows, columns]) * (-1, -1, 1, 1)
     scale = np.divide(image.shape[1::-1], network.size_wh) * STRIDE
     return (cells * np.tile(scale, 2)).astype(np.float32), scores[rows, columns], sigmoid(outputs["empty"][0, ..., 0])
+
+
+def _step_back(network: Network, image: Image, floor: float, xyxy: Array, scores: Array) -> tuple[Array, Array]:
+    """A pack that fills the frame is more than the model takes in at once, so it looks again from further away."""
+    small = shrink(image, network.size_wh[0] * 5 // 9)
+    top, left = ((side - own) // 2 for side, own in zip(network.size_wh[::-1], small.shape, strict=False))
+    canvas = np.full((*network.size_wh[::-1], 3), 128, np.uint8)
+    canvas[top : top + small.shape[0], left : left + small.shape[1]] = small
+    boxes, sure, _ = _look(network, canvas, floor)
+    shares = (boxes - (left, top, left, top)) / (small.shape[1::-1] * 2)
+    # A box around the whole picture is the edge of the canvas, not a pack.
+    large = (sizes_wh(shares).max(1) > 0.5) & (sizes_wh(shares).min(1) < 0.94)
+    return suppress(np.vstack([xyxy, shares[large] * (image.shape[1::-1] * 2)]), np.concatenate([scores, sure[large]]))
 
 
 def _look_closer(
@@ -113,6 +129,6 @@ def suppress(xyxy: Array, scores: Array) -> tuple[Array, Array]:
     # A box that lies inside a surer one is part of that pack; one that holds surer ones is a group of packs.
     inside = coverage(xyxy, xyxy)
     nested = np.tril(np.maximum(inside, inside.T) > 0.75, -1).any(1)
-    scores = np.where(nested, scores * 0.5, scores)
+    scores = np.where(nested, scores * 0.65, scores)
     order = np.argsort(-scores, kind="stable")
     return xyxy[order], scores[order]

@@ -3,11 +3,11 @@
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_box, as_xyxy, crop
+from edge_app.boxes import areas, as_box, as_xyxy, centres, crop
 from edge_app.catalog.index import Index
 from edge_app.findings import Product
 from edge_app.inference.model import Network
-from edge_app.shelf.embed import Descriptions, Embedder
+from edge_app.shelf.embed import Descriptions, Embedder, unit
 from edge_app.shelf.locate import Layout, locate_packs
 from edge_app.shelf.naming import Refinements, name_packs
 
@@ -33,8 +33,18 @@ class ShelfTask:
         return self.name(xyxy, scores, self.describe(image, xyxy))
 
     def identify(self, image: Image) -> Product:
-        """Name a photo of one product."""
-        return self.read(image, as_xyxy([(0, 0, image.shape[1], image.shape[0])]), np.ones(1))[0]
+        """Name a photo of one product: as it is, or closed in on its main pack, whichever finds the nearer reference."""
+        whole = as_xyxy([(0, 0, image.shape[1], image.shape[0])])
+        middle, layout = whole * 0.7 + whole[:, [2, 3, 2, 3]] * 0.15, locate_packs(self.detector, image, 0.25)
+        off_centre = np.hypot(*(centres(layout.xyxy) / layout.size_wh - 0.5).T)
+        prominence = layout.scores * np.sqrt(areas(layout.xyxy)) * np.exp(-((off_centre / 0.4) ** 2))
+        seen = self.describe(image, np.vstack([whole, middle, layout.xyxy[np.argsort(-prominence)[:1]]]))
+        views = [
+            Descriptions(seen.vectors[:1], seen.local[:1]),
+            Descriptions(unit(seen.vectors[1:].mean(0, keepdims=True)), seen.local[-1:]),
+        ]
+        products = [self.name(whole, np.ones(1), view)[0] for view in views]
+        return max(products, key=lambda product: product.candidates[0].similarity if product.candidates else 0)
 
     def __call__(self, image: Image) -> list[Product]:
         layout = self.locate(image)

@@ -1,6 +1,7 @@
 """The bundles on a device. Each has a folder that never changes; one small file, replaced whole, says which is active."""
 
 import fcntl
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -62,6 +63,9 @@ class Slots:
 
     @contextmanager
     def _changing(self) -> Iterator[Pointer]:
+        if os.geteuid() == 0 and self.folder.parent.exists() and self.folder.parent.stat().st_uid:
+            user = self.folder.parent.owner()
+            raise AisledError(f"files made by root would lock the daemon out; run this with `sudo -u {user}`")
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -134,3 +134,11 @@ def test_the_index_matches_exact_search_follows_changes_and_survives_a_bad_cache
         cache.write_bytes(cache.read_bytes()[: 999 if damaged else None])
     index.update([*references[:2], Reference(Item("new"), "", queries[0], queries[0])])
     assert [index.references[label].item.sku for label in index.search(queries, 5)[0][0]][::3] == ["new"]
+
+
+def test_a_read_only_catalogue_from_another_embedder_still_serves_a_daemon(tmp_path, catalog, embedder, monkeypatch):
+    shutil.copy(catalog, locked := tmp_path / "locked.catalog")
+    monkeypatch.setattr(embedder, "name", "newer")
+    monkeypatch.setattr("os.access", lambda path, _: path != locked)
+    assert len(Library(embedder, locked, tmp_path / "added.catalog").references) == 12
+    assert locked.read_bytes() == catalog.read_bytes()

@@ -112,7 +112,7 @@ def typeset(rng: Generator) -> Style:
             _outline(path, character) if shape is None else shape, 0, 0, 0, spacing, cv2.BORDER_CONSTANT
         )
 
-    return Style(glyph, weight=pick(rng, [0, 0, 0, 1, 2]), slant=rng.normal(0, 0.04))
+    return Style(glyph, weight=pick(rng, [0, 0, 0, 1, 2, 3]), slant=rng.normal(0, 0.04))
 
 
 def inkjet(rng: Generator) -> Style:

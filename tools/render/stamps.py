@@ -98,6 +98,8 @@ def _wording(rng: Generator) -> list[tuple[str, str, str]]:
             if rng.random() < 0.06
             else ""
         )
+        if rng.random() < 0.04:
+            before, after = before + "<", ">" + after
         text = day.strftime(form)
         lines.append((before, text.upper() if rng.random() < 0.85 else text, after))
     for _ in range(pick(rng, [0, 0, 1, 1, 2])):

@@ -146,6 +146,8 @@ class DetectorRecipe(Recipe):
     def _bay(self, rng: Generator) -> Scene:
         canvas = np.empty((BAY_SIDE, BAY_SIDE, 3), np.uint8)
         backdrop = self._room(rng, 256) if rng.random() < 0.25 else None
+        if self.bays and rng.random() < 0.2:  # the next aisle's goods, seen through the back
+            backdrop = cv2.convertScaleAbs(cv2.blur(pick(rng, self.bays).image, (7, 7)), alpha=0.4, beta=15)
         bay = Bay(rng, canvas, lambda: self._pack(rng))
         xyxy = bay.stock(log_uniform(rng, 55, 200), backdrop)
         for _ in range(rng.poisson(0.7)):  # an upright or a door frame
@@ -171,9 +173,10 @@ class DetectorRecipe(Recipe):
     def _scene(self, rng: Generator, side: int, near: bool) -> tuple[Scene, float]:
         """A scene, and the scale to see it at."""
         chance = rng.random()
-        if chance < 0.04:
-            return Scene(self._room(rng, side), as_xyxy([]), gaps=as_xyxy([])), rng.uniform(1, 1.5)
-        if chance < (0.5 if near else 0.12) and self.close_ups:
+        if chance < 0.08:
+            room = floor_texture(rng) if rng.random() < 0.2 else self._room(rng, 448)
+            return Scene(room, as_xyxy([]), gaps=as_xyxy([])), side / 448 * log_uniform(rng, 1, 3)
+        if chance < (0.5 if near else 0.15) and self.close_ups:
             if rng.random() < 0.25:
                 return Scene.of(pick(rng, self.counters)), side / 360 * rng.uniform(0.5, 1.1)
             scene = Scene.of(pick(rng, self.close_ups))

@@ -88,7 +88,7 @@ class LocatorRecipe(Stamping, RegionRecipe):
         real = self.real and rng.random() < 0.3
         image, regions = self._real(rng) if real else (self.packaging.scene(rng, side, angle, (5, 16)), [])
         if not any(abs(region.centre - side / 2).max() < side for region in regions) and rng.random() < 0.75:
-            one, scale = self.stamp(rng), log_uniform(rng, 7, 27) / 28
+            one, scale = self.stamp(rng), log_uniform(rng, 7, 34) / 28
             first = one.dates[0][0]
             across = min(scale * log_uniform(rng, 0.55, 1.35), side * 0.45 / first.along[0])
             affine = placement(
@@ -125,11 +125,15 @@ class ReaderRecipe(Stamping):
     def sample(self, rng: Generator) -> dict[str, Array]:
         one = self.stamp(rng)
         exact, text, edges = pick(rng, one.dates)
-        left, right, (top, bottom) = rng.normal(-1, 0.12), rng.normal(1, 0.1), rng.normal((-1, 1), 0.2)
+        left, right, (top, bottom) = (
+            rng.normal(-1.05, 0.15),
+            rng.normal(1, 0.08) + rng.exponential(0.15),
+            rng.normal((-1, 1), 0.2),
+        )
         seen = exact.part(left, right, min(top, -0.7), max(bottom, 0.7))
-        tilt = np.array([0, rng.normal(0, 0.22) * exact.down[1]])
+        tilt = np.array([0, rng.normal(0, 0.28) * exact.down[1]])
         view = replace(seen, along=seen.along + tilt, down=seen.down + np.array([rng.normal(0, 1.5), 0])).part(*STRIP)
-        tall = int(log_uniform(rng, 13, 44))  # the pixels that the camera had
+        tall = int(log_uniform(rng, 12, 44))  # the pixels that the camera had
         size = int(np.clip(tall * view.along[0] / view.down[1] * log_uniform(rng, 0.65, 1.2), 130, 400)), tall
 
         u, v = np.meshgrid(np.linspace(-1, 1, 320, dtype=np.float32), np.linspace(-1, 1, 48, dtype=np.float32))

@@ -7,6 +7,7 @@ const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase(
 function card(key, { shelf, query, watched }) {
   const wanted = (product) => product.sku && fold(`${product.sku} ${product.name ?? ""}`).includes(query);
   const groups = [...Map.groupBy(shelf.products.filter(wanted), (product) => product.sku).values()];
+  groups.sort(([a], [b]) => (a.name ?? a.sku).localeCompare(b.name ?? b.sku));
   const unknown = shelf.products.filter((product) => !product.sku).length;
   const boxes = shelf.products.map((product) => {
     const [x, y, right, bottom] = product.box;
