@@ -150,9 +150,9 @@ class Doctor:
 
     def models(self) -> str:
         slots = Slots(self._config)
-        self._config = slots.configured(version := slots.read().active)
+        self._config = slots.configured(slots.read().active)
         self.engine = Engine(self._config)
-        return f"{', '.join(self.engine.bundle.loaded)} load from {f'bundle {version}' if version else self.engine.bundle.folder}"
+        return f"{', '.join(self.engine.bundle.loaded)} load from {self.engine.bundle.folder}"
 
     def catalogue(self) -> str:
         if not (self.engine and (library := self.engine.library)):
@@ -160,9 +160,7 @@ class Doctor:
         if not library.references:
             raise Advice("it is empty, so every pack is unknown; fill it with `aisled catalog add`")
         if pairs := library.look_alikes():
-            raise Advice(
-                f"{len(pairs)} pairs of products are too alike to tell apart; see `aisled catalog check {self._config.catalog}`"
-            )
+            raise Advice(f"{len(pairs)} pairs are too alike to tell apart; see `aisled catalog check`")
         return f"{len(library.references)} references in {self._config.catalog}"
 
     def accelerator(self) -> str:

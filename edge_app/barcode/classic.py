@@ -33,7 +33,7 @@ def read_short(image: Image, region: Region, kind: str) -> str | None:
 
 
 def _treatments(strip: Image) -> Iterator[Image]:
-    """The strip as it is, then averaged along its bars and sharpened across them, and with its ink thinned or thickened."""
+    """The strip as it is, then averaged along its bars, sharpened, and with its ink thinned or thickened."""
     yield strip
     smooth = cv2.blur(strip, (1, 9))
     for sigma, amount in ((3, 1), (2, 3), (4, 3)):

@@ -121,7 +121,7 @@ class BarcodeTask:
 
 
 def agreed(logits: Array, is_ean: Array, limits: dict[str, float]) -> Reading | None:
-    """Pool the views, trusting each place in each view as far as it is sure. Accept only a wide margin and a good fit."""
+    """Pool the views, trusting each place as far as it is sure. Accept only a wide margin and a good fit."""
     if np.sort(is_ean)[-3:].mean() < 0.6:
         return None
     probabilities = softmax(logits)

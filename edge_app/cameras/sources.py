@@ -119,7 +119,7 @@ def _picamera(camera: Camera) -> Shots:
         module = import_module("picamera2")
     except ImportError:
         raise AisledError(
-            "picamera2 is missing; run `sudo apt install python3-picamera2` and make the venv with --system-site-packages"
+            "picamera2 is missing; install python3-picamera2 with apt, and make the venv with --system-site-packages"
         ) from None
     number = PICAMERA.fullmatch(camera.source)
     try:
@@ -139,8 +139,8 @@ def _picamera(camera: Camera) -> Shots:
                 except TimeoutError:
                     device.cancel_all_and_flush()
                     raise AisledError("the Pi camera stopped giving frames; check its ribbon cable") from None
-                # libcamera has no upper bound for the shutter. So it is held at the limit, with the gain left
-                # automatic, until that gain has fallen to 1 and only a shorter shutter can avoid over-exposure.
+                # libcamera has no upper bound for the shutter. So it is held at the limit, with the gain
+                # automatic, until that gain is 1 and only a shorter shutter can avoid over-exposure.
                 if limit_us and held != (
                     hold := metadata["AnalogueGain"] > 1.15 if held else metadata["ExposureTime"] > limit_us
                 ):

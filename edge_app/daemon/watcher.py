@@ -20,6 +20,7 @@ from edge_app.tracking.eyesight import Eyesight, View, ViewGuard
 from edge_app.tracking.floor import FloorTracker
 from edge_app.tracking.floor_fixed import FixedFloorTracker
 from edge_app.tracking.floor_moving import MovingFloorTracker
+from edge_app.tracking.looks import Idling
 from edge_app.tracking.offers import Offers
 from edge_app.tracking.packs import Packs
 from edge_app.tracking.shelf_fixed import FixedShelfTracker
@@ -67,11 +68,11 @@ class Watcher:
                 else MovingShelfTracker(camera, book, shelf)
             )
             self._updates["shelf"] = self.shelf.update
-        packs = Packs(shelf, engine.barcode if "barcode" in camera.tasks else None)
+        packs = Packs(shelf, Idling(engine.barcode) if engine.barcode and "barcode" in camera.tasks else None)
         if packs.barcode:
             self._updates["barcode"] = BarcodeTracker(camera, book, packs, offers).update
         if engine.expiry and "expiry" in camera.tasks:
-            self._updates["expiry"] = ExpiryTracker(camera, settings, book, engine.expiry, packs).update
+            self._updates["expiry"] = ExpiryTracker(camera, settings, book, Idling(engine.expiry), packs).update
 
     @property
     def view(self) -> View:

@@ -166,11 +166,18 @@ class Server:
         settings, tls = self._site.dashboard, None
         app = web.Application(middlewares=[guard(settings)], client_max_size=MAX_BYTES)
         app.on_response_prepare.append(add_headers)
-        app.add_routes([
-            web.get("/", self._page), web.static("/static", STATIC), web.get("/stream", self._stream),
-            web.get("/picture", self._picture), web.get("/history", self._history), web.get("/history.csv", self._history),
-            web.get("/metrics", self._metrics), web.post("/commands/{name}", self._command),
-        ])  # fmt: skip
+        app.add_routes(
+            [
+                web.get("/", self._page),
+                web.static("/static", STATIC),
+                web.get("/stream", self._stream),
+                web.get("/picture", self._picture),
+                web.get("/history", self._history),
+                web.get("/history.csv", self._history),
+                web.get("/metrics", self._metrics),
+                web.post("/commands/{name}", self._command),
+            ]
+        )
         runner, pushing = web.AppRunner(app, access_log=None, shutdown_timeout=0.2), asyncio.create_task(self._push())
         await runner.setup()
         try:

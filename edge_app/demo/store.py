@@ -122,7 +122,7 @@ class SampleStore:
         shown = {14: self.back(2, "BEST BEFORE 17.11.2035"), 28: self.back(7)}
         for second in np.arange(0, 45, 1 / FPS):
             empty = filled(SHELF_WH, (120, 135, 150))
-            yield next((image for start, image in shown.items() if start <= second < start + 3), empty)
+            yield next((image for start, image in shown.items() if start <= second < start + 2), empty)
 
 
 def write_video(path: Path, frames: Iterable[Image], fps: float = FPS) -> Path:

@@ -33,7 +33,7 @@ class ShelfTask:
         return self.name(xyxy, scores, self.describe(image, xyxy))
 
     def identify(self, image: Image) -> Product:
-        """Name a photo of one product: as it is, or closed in on its main pack, whichever finds the nearer reference."""
+        """Name a photo of one product: as it is or closed in on its main pack, whichever matches better."""
         whole = as_xyxy([(0, 0, image.shape[1], image.shape[0])])
         middle, layout = whole * 0.7 + whole[:, [2, 3, 2, 3]] * 0.15, locate_packs(self.detector, image, 0.25)
         off_centre = np.hypot(*(centres(layout.xyxy) / layout.size_wh - 0.5).T)

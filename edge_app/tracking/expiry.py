@@ -9,12 +9,12 @@ from edge_app.arrays import Box
 from edge_app.boxes import crop
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
-from edge_app.expiry.task import ExpiryTask
 from edge_app.findings import PrintedDate
 from edge_app.payloads import Details
 from edge_app.tracking.alerts import MOST_OPEN, AlertBook
 from edge_app.tracking.eyesight import View
 from edge_app.tracking.facings import shelf_details
+from edge_app.tracking.looks import Idling
 from edge_app.tracking.packs import Packs
 
 SURE = 0.95
@@ -47,7 +47,7 @@ def last_day(text: str) -> date:
 
 
 class ExpiryTracker:
-    def __init__(self, camera: Camera, settings: Alerts, book: AlertBook, task: ExpiryTask, packs: Packs):
+    def __init__(self, camera: Camera, settings: Alerts, book: AlertBook, task: Idling[PrintedDate], packs: Packs):
         self._camera, self._soon_days, self._book, self._task, self._packs = (
             camera,
             settings.expiring_days,
@@ -95,7 +95,7 @@ class ExpiryTracker:
 
     def _dates(self, frame: Frame) -> list[PrintedDate]:
         """A date in a GS1 code stands in for the print on the same pack."""
-        dates = self._task(frame.image)
+        dates = self._task(frame)
         if not (coded := [code for code in self._packs.barcodes(frame) if code.expiry]):
             return dates
         printed = [one for one in dates if one.kind == "expiry"]

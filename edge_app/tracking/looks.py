@@ -1,15 +1,20 @@
 """Whether a place looks as it did, whatever the exposure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
 from edge_app.boxes import crop
+from edge_app.cameras.frames import Frame
 from edge_app.images import resize
 
+T = TypeVar("T")
 SIDE = 12
+IDLE_S = 4
+"""A lens that comes into focus changes too little to notice, so even a still scene is looked at this often."""
 
 
 def look_of(small: Image, share_xyxy: Sequence[float] | Array, margin: float = 0) -> Array:
@@ -44,3 +49,19 @@ def share_within(mask: Array, share_xyxy: Array) -> Array:
     x0, y0, x1, y1 = np.rint(share_xyxy * limits).clip(0, limits).astype(int).T
     inside = total[y1, x1] - total[y0, x1] - total[y1, x0] + total[y0, x0]
     return inside / np.maximum((x1 - x0) * (y1 - y0), 1)  # type: ignore[no-any-return]
+
+
+class Idling(Generic[T]):
+    """A task that is spared the frames of a still scene in which it has just found nothing."""
+
+    def __init__(self, task: Callable[[Image], list[T]]):
+        self._task = task
+        self._blank: tuple[float, Image] | None = None
+
+    def __call__(self, frame: Frame) -> list[T]:
+        if self._blank and frame.clock - self._blank[0] < IDLE_S and self._blank[1].shape == frame.small.shape:
+            if not changed_pixels(frame.small, self._blank[1]).any():
+                return []
+        found = self._task(frame.image)
+        self._blank = None if found else (frame.clock, frame.small)
+        return found

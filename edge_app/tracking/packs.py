@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_app.arrays import Array, Box
-from edge_app.barcode.task import BarcodeTask
 from edge_app.boxes import as_xyxy, centres, coverage
 from edge_app.cameras.frames import Frame
 from edge_app.findings import Barcode, Product
 from edge_app.shelf.locate import Layout
 from edge_app.shelf.task import ShelfTask
+from edge_app.tracking.looks import Idling
 
 LONE_PACK_REACH = 0.6
 """With no box for the pack, a frame's only barcode belongs to a date within this share of the frame."""
@@ -21,7 +21,7 @@ class Packs:
     """One frame's packs and barcodes, each looked for once and only when asked."""
 
     shelf: ShelfTask | None
-    barcode: BarcodeTask | None
+    barcode: Idling[Barcode] | None
     _frame: Frame | None = None
     _layout: Layout | None = None
     _barcodes: list[Barcode] | None = None
@@ -33,7 +33,7 @@ class Packs:
     def barcodes(self, frame: Frame) -> list[Barcode]:
         self._turn_to(frame)
         if self._barcodes is None:
-            self._barcodes = self.barcode(frame.image) if self.barcode else []
+            self._barcodes = self.barcode(frame) if self.barcode else []
         return self._barcodes
 
     def under(self, frame: Frame, box: Box) -> tuple[Product, Array] | None:

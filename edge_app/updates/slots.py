@@ -1,4 +1,4 @@
-"""The bundles on a device. Each has a folder that never changes; one small file, replaced whole, says which is active."""
+"""The bundles on a device. Each has a folder of its own; one small file, replaced whole, says which is active."""
 
 import fcntl
 import os
@@ -88,7 +88,7 @@ class Slots:
         with self._changing() as pointer:
             if (version := read_contents(path, trusted).version) <= pointer.highest:
                 raise AisledError(
-                    f"bundle {version} is not newer than {pointer.highest}, which this device has had; pack a higher version"
+                    f"bundle {version} is not newer than {pointer.highest}, which was installed; pack a higher version"
                 )
             incoming, home = self.folder / "incoming", self.folder / str(version)
             for leftover in (incoming, home):

@@ -41,14 +41,24 @@ def test_a_blurred_code_at_any_angle(analyzer, degrees):
         ("96385074", Format.EAN8, {}, ("96385074", "EAN8", None, None)),
         ("04252614", Format.UPCE, {}, ("0042100005264", "UPCE", None, None)),
         ("0400638133393", Format.DataBar, {}, ("4006381333931", "DataBar", None, None)),
-        ("(01)04006381333931(10)AB1(17)270403", Format.DataMatrix, {"gs1": True, "scale": 8}, ("4006381333931", "DataMatrix", "AB1", "2027-04-03")),
+        (
+            "(01)04006381333931(10)AB1(17)270403",
+            Format.DataMatrix,
+            {"gs1": True, "scale": 8},
+            ("4006381333931", "DataMatrix", "AB1", "2027-04-03"),
+        ),
         ("(01)04006381333931(15)270400", Format.Code128, {"gs1": True}, ("4006381333931", "GS1-128", None, "2027-04")),
-        ("https://example.com/01/04006381333931/10/AB1?17=270403", Format.QRCode, {"scale": 6}, ("4006381333931", "QRCode", "AB1", "2027-04-03")),
+        (
+            "https://example.com/01/04006381333931/10/AB1?17=270403",
+            Format.QRCode,
+            {"scale": 6},
+            ("4006381333931", "QRCode", "AB1", "2027-04-03"),
+        ),
         ("4006381333931", Format.Code128, {}, None),
         ("4006381333931", Format.QRCode, {"scale": 6}, None),
         ("04006381333931", Format.ITF, {}, None),
     ],
-)  # fmt: skip
+)
 def test_each_symbology(analyzer, text, form, options, found):
     codes = analyzer.barcodes(scene(printed(text, form, **options), 12))
     assert [(code.gtin, code.symbology, code.batch, code.expiry) for code in codes] == ([found] if found else [])

@@ -84,7 +84,8 @@ def _grow(catalog: Path, references: int) -> None:
 def through_the_daemon(data: Path, models: Path | None) -> Rows:
     with rimi_catalog(data, models) as catalog, mosquitto(folder := catalog.parent) as broker:
         shelf, video = photos(data / "shelf/rimi-snacks")[0], folder / "shelf.mp4"
-        options = "-loop 1 -framerate 15 -i {0}/shelf.png -t 4 -vf scale=1080:1920,noise=alls=4:allf=t -pix_fmt yuv420p -preset veryfast"
+        options = "-loop 1 -framerate 15 -i {0}/shelf.png -t 4 -vf scale=1080:1920,noise=alls=4:allf=t"
+        options += " -pix_fmt yuv420p -preset veryfast"
         (folder / "shelf.png").write_bytes(encode(shelf, ".png"))
         subprocess.run(
             [

@@ -34,9 +34,20 @@ def five_hundred_devices(data: Path, models: Path | None) -> Rows:
 
     snapshot, sent = encode(SampleStore().floor(SPILL_BOX)[250:440, 160:490]), {}
     health = Health(
-        instance="", time=datetime.now(UTC), uptime_s=0, clock_synced=True, cameras={}, accelerator="cpu", versions={},
-        bundle=BundleHealth(version=0, on_trial=False), references=0, queue_depth=0, dropped={}, open_alerts=0, problems=[],
-    ).encode()  # fmt: skip
+        instance="",
+        time=datetime.now(UTC),
+        uptime_s=0,
+        clock_synced=True,
+        cameras={},
+        accelerator="cpu",
+        versions={},
+        bundle=BundleHealth(version=0, on_trial=False),
+        references=0,
+        queue_depth=0,
+        dropped={},
+        open_alerts=0,
+        problems=[],
+    ).encode()
     with tempfile.TemporaryDirectory() as scratch, mosquitto(Path(scratch)) as broker, sync_playwright() as playwright:
         with run_dashboard(Site(store="s", state_dir=Path(scratch), mqtt=broker, dashboard=Dashboard(port=0))) as url:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -50,9 +61,19 @@ def five_hundred_devices(data: Path, models: Path | None) -> Rows:
             page.evaluate(NOTE_ARRIVALS)
             for number, client in enumerate(clients):
                 event = Event(
-                    id=str(number), seq=1, type="hazard", store="s", device=f"d{number}", camera="c", time=(now := datetime.now(UTC)),
-                    clock_synced=True, alert="a", state="open", opened=now, hazards=[Hazard(SPILL_BOX, "spill", 1)],
-                ).encode()  # fmt: skip
+                    id=str(number),
+                    seq=1,
+                    type="hazard",
+                    store="s",
+                    device=f"d{number}",
+                    camera="c",
+                    time=(now := datetime.now(UTC)),
+                    clock_synced=True,
+                    alert="a",
+                    state="open",
+                    opened=now,
+                    hazards=[Hazard(SPILL_BOX, "spill", 1)],
+                ).encode()
                 sent[f"s/d{number}/a"] = time.time()
                 for topic, payload in (
                     ("alerts/a/snapshot", snapshot),

@@ -38,7 +38,7 @@ if [ ! -e "$work/ready" ]; then
   wheels 3.11 36 --target "$site" pytest hypothesis pybind11
   "$python" -m pip download --quiet --no-deps --no-binary hnswlib hnswlib -d "$work"
   tar -xf "$work"/hnswlib-*.tar.gz -C "$work"
-  aarch64-linux-gnu-g++ -O2 -std=c++17 -shared -fPIC -I"$(echo "$work"/hnswlib-*/hnswlib)" -I"$site/pybind11/include" \
+  aarch64-linux-gnu-g++ -O2 -w -std=c++17 -shared -fPIC -I"$(echo "$work"/hnswlib-*/hnswlib)" -I"$site/pybind11/include" \
     -I"$root/usr/include/python3.11" -idirafter "$root/usr/include" "$work"/hnswlib-*/python_bindings/bindings.cpp -o "$site/hnswlib.so"
   touch "$work/ready"
 fi

@@ -107,13 +107,15 @@ def _hashed(password: str) -> str:
 
 
 def acl(devices: list[Device]) -> str:
-    """A device reaches only its own topics and the bundles. A dashboard can give commands, but cannot speak as a device."""
+    """A device reaches only its own topics and the bundles. A dashboard reads all and gives commands."""
     rules: dict[str, list[str]] = {}
     for device in devices:
         store = f"aisled/{device.store}"
         rules[device.username] = [
-            f"readwrite aisled/{device.key}/#", f"read {store}/@bundles/#", f"write {discovery_topic(device.store, device.name)}",
-        ]  # fmt: skip
+            f"readwrite aisled/{device.key}/#",
+            f"read {store}/@bundles/#",
+            f"write {discovery_topic(device.store, device.name)}",
+        ]
         rules[f"@dashboard@{device.store}"] = [f"read {store}/#", f"write {store}/+/commands/+"]
         rules[f"@technician@{device.store}"] = [f"readwrite {store}/#", "write homeassistant/device/+/config"]
     return "\n".join(f"user {user}\n" + "".join(f"topic {rule}\n" for rule in topics) for user, topics in rules.items())

@@ -125,7 +125,7 @@ def _print(rng: Generator, modules: Array) -> Array:
 
 
 def _geometry(rng: Generator, count: int) -> Array:
-    """For each pixel of the strip, the module that it shows: the locator's error, perspective, a can's curve, wrinkles."""
+    """The module at each pixel of the strip, after the locator's error, perspective, a can's curve and wrinkles."""
     u = np.linspace(-STRIP_REACH, STRIP_REACH, 65, dtype=np.float32) * float(np.exp(rng.normal(0, 0.06))) + rng.normal(
         0, 0.05
     )

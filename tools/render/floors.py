@@ -86,7 +86,7 @@ class Stage:
 
     def hang(self, thing: Image) -> None:
         """Put something where there is no floor, as a switch, a sign or goods on a hook are."""
-        size = self.rng.integers(6, 36, 2)
+        size = self.rng.integers(5, 30, 2)
         x, y = self.rng.integers(self.truth.shape[2] - 40), self.rng.integers(self.truth.shape[1] - 50)
         if not self.truth[:, y : y + size[1] + 14, x : x + size[0]].any():
             paste(self.room.image, resize(thing, (int(size[0]), int(size[1]))), int(x), int(y))
@@ -96,7 +96,7 @@ class Stage:
         image, rng = self.room.image, self.rng
         placed = [(spot, *thing) for thing in things if (spot := self._spot())]
         for (x, y, scale, squash), cutout, metres in sorted(placed, key=lambda item: item[0][1]):
-            tall = float(np.clip(scale * metres, 16, 420))
+            tall = float(np.clip(scale * metres, 13, 360))
             wide = max(int(tall * cutout.shape[1] / cutout.shape[0]), 4)
             cutout = resize(cutout, (wide, int(tall * np.sqrt(1 - 0.65 * squash**2))))
             tall, left = cutout.shape[0], x - wide // 2
@@ -135,8 +135,8 @@ class Stage:
         if not (spot := self._spot()):
             return
         x, y, scale, squash = spot
-        wide = np.clip(scale * log_uniform(rng, *metres), 48 if metres[0] > 0.55 else 26 if kind == SPILL else 16, 300)
-        tall = max(wide * max(squash, 0.25 if metres[0] > 0.2 else 0.7) * rng.uniform(0.75, 1.3), 11)
+        wide = np.clip(scale * log_uniform(rng, *metres), 38 if metres[0] > 0.55 else 17 if kind == SPILL else 12, 260)
+        tall = max(wide * max(squash, 0.25 if metres[0] > 0.2 else 0.7) * rng.uniform(0.75, 1.3), 8)
         area = np.s_[max(int(y - tall / 2), 0) : int(y + tall / 2), max(int(x - wide / 2), 0) : int(x + wide / 2)]
         floor = self.truth[FLOOR][area] == 255
         if floor.mean() < 0.5:

@@ -14,12 +14,13 @@ from tools.render.barcodes import digits
 from tools.render.lettering import CAP, FOREIGN, LINE, inkjet, typeset
 
 FORMATS = (
-    *["%d{0}%m{0}%y"] * 6, *["%d{0}%m{0}%Y"] * 5, *["%Y{0}%m{0}%d"] * 3, "%y{0}%m{0}%d", "%m{0}%d{0}%y", "%m{0}%d{0}%Y",
+    *["%d{0}%m{0}%y"] * 6, *["%d{0}%m{0}%Y"] * 5, *["%Y{0}%m{0}%d"] * 3, "%y{0}%m{0}%d", "%m{0}%d{0}%y",
+    "%m{0}%d{0}%Y",
     "%d{0}%b{0}%y", "%d{0}%b{0}%Y", "%b{0}%d{0}%y", "%b{0}%d{0}%Y", "%Y{0}%b{0}%d", "%m{1}%Y", "%m{1}%Y", "%m{1}%y",
     "%b{0}%Y", "%b{1}%y", "%Y{1}%m",
 )  # fmt: skip
-EXPIRY_CUES = ("EXP", "EXP", "EXP", "EXP", "BB", "BBE", "BBF", "BBD", "E", "USE BY", "BEST BY", "BEST BEFORE", "EXP DATE",
-               "Exp", "Exp. Date", "EXPIRY", "Best Before", "MHD", "VAL", "CAD", "ED")  # fmt: skip
+EXPIRY_CUES = ("EXP", "EXP", "EXP", "EXP", "BB", "BBE", "BBF", "BBD", "E", "USE BY", "BEST BY", "BEST BEFORE",
+               "EXP DATE", "Exp", "Exp. Date", "EXPIRY", "Best Before", "MHD", "VAL", "CAD", "ED")  # fmt: skip
 MADE_CUES = (
     "MFG",
     "MFG",
@@ -132,9 +133,13 @@ def small_print(rng: Generator) -> Array:
     canvas, pitch = np.zeros((480, 720), np.uint8), int(rng.integers(LINE, 58))
     for y in range(0, len(canvas) - LINE, pitch):
         words = [
-            filler(rng) if rng.random() < (0.5 if table else 0.12) else foreign_word(rng) if script < 0.4 else word(rng, int(rng.integers(2, 9))).capitalize()
+            filler(rng)
+            if rng.random() < (0.5 if table else 0.12)
+            else foreign_word(rng)
+            if script < 0.4
+            else word(rng, int(rng.integers(2, 9))).capitalize()
             for _ in range(8)
-        ]  # fmt: skip
+        ]
         ink = style.line(("    " if table else " ").join(words), rng)[0][:, : int(720 * min(rng.uniform(0.4, 3), 1))]
         canvas[y : y + LINE, : ink.shape[1]] = ink
         canvas[y : y + 2] = 255 * table

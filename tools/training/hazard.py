@@ -55,7 +55,7 @@ def labelled_truth(label: Label, image: Image, all_floor: bool) -> Array:
 
 class HazardRecipe(Recipe):
     model = "hazard"
-    size_wh = (288, 224)
+    size_wh = (256, 160)
     learning_rate = 1.5e-3
     backbone_share = 0.15
 
@@ -155,7 +155,7 @@ class HazardRecipe(Recipe):
         truth = cv2.warpPerspective(planes, view, self.size_wh, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
         truth = np.ascontiguousarray(truth.transpose(2, 0, 1))
         nearness = np.linspace(*((0.7, 1) if from_above else (-0.4, 1)), height).clip(0.15)[:, None].repeat(width, 1)
-        scale, squash = nearness * rng.uniform(50, 170), nearness * rng.uniform(0.5, 1)
+        scale, squash = nearness * rng.uniform(42, 145), nearness * rng.uniform(0.5, 1)
         return Stage(rng, Room(warp(image, view, self.size_wh), truth[FLOOR] == 255, scale, squash), truth)
 
     def _fixture(self, rng: Generator) -> tuple[Image, float]:
