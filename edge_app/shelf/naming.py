@@ -1,7 +1,7 @@
 """From the descriptions of a frame's packs to SKUs: search, the refinements, and the decision to stay silent."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Refinements:
 
     similarity: float
     """A pack less similar than this to its best reference is unknown."""
+    shortfall: float
+    """So is one this far below the frame's typical match: in a sharp, bright frame, true matches are all close."""
     ratio: float
     """The distance to the best product over that to the second; above this a pack is ambiguous."""
     local_weight: float
@@ -67,6 +69,9 @@ def name_packs(xyxy: Array, scores: Array, seen: Descriptions, index: Index, set
         if category and votes > max(len(items) / 2, 2):
             strays = np.array([[item.category not in (category, None) for item in row] for row in items])
             similarities = similarities - settings.category_weight * strays
+    best = similarities.max(1, initial=-1)
+    if len(matches := best[best >= settings.similarity]) >= 4:
+        settings = replace(settings, similarity=max(settings.similarity, float(np.median(matches)) - settings.shortfall))
     return [
         _decide(box, score, row, values, settings)
         for box, score, row, values in zip(xyxy.tolist(), scores.tolist(), items, similarities.tolist(), strict=True)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_xyxy, coverage, match, sizes_wh
+from edge_app.boxes import as_box, as_xyxy, coverage, match, sizes_wh
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
 from edge_app.findings import Product
@@ -68,12 +68,15 @@ class FixedShelfTracker:
 
     def rename(self) -> None:
         """Follow a change of the catalogue, with no new look at the shelf."""
-        if self._slots:
-            seen = Descriptions(
-                np.array([slot.vector for slot in self._slots]), np.array([slot.local for slot in self._slots])
-            )
-            products = self._task.name(self._xyxy, np.array([slot.product.score for slot in self._slots]), seen)
-            for slot, product in zip(self._slots, products, strict=True):
+        self._name_among(self._slots, [])
+
+    def _name_among(self, slots: list[Slot], others: list[Slot]) -> None:
+        """The rest of the shelf has a say in a pack's name, but keeps its own."""
+        if slots:
+            every = slots + others
+            seen = Descriptions(np.array([slot.vector for slot in every]), np.array([slot.local for slot in every]))
+            xyxy, scores = as_xyxy(slot.product.box for slot in every), np.array([slot.product.score for slot in every])
+            for slot, product in zip(slots, self._task.name(xyxy, scores, seen), strict=False):
                 slot.product = product
 
     def update(self, frame: Frame, view: View) -> None:
@@ -99,11 +102,12 @@ class FixedShelfTracker:
 
     def _read(self, frame: Frame, xyxy: Array, scores: Array) -> list[Slot]:
         seen = self._task.describe(frame.image, xyxy)
-        products = self._task.name(xyxy, scores, seen)
+        products = [Product(as_box(box), float(score)) for box, score in zip(xyxy, scores, strict=True)]
         return [Slot(*parts, frame.clock) for parts in zip(products, seen.vectors, seen.local, strict=True)]
 
     def _read_all(self, frame: Frame, layout: Layout) -> None:
         self._slots = self._read(frame, layout.xyxy, layout.scores)
+        self.rename()
         self._known, self._previous, self._inspected = frame.small.copy(), frame.small, frame.small
         if not self._trusted:
             return
@@ -176,9 +180,10 @@ class FixedShelfTracker:
         news = self._read(frame, layout.xyxy[arrived], layout.scores[arrived]) if arrived.any() else []
         new_xyxy = layout.xyxy[arrived]
         replaced = np.maximum(coverage(self._xyxy, new_xyxy), coverage(new_xyxy, self._xyxy).T).max(1, initial=0) > 0.5
+        self._name_among(news, [slot for slot, gone in zip(self._slots, replaced, strict=True) if not gone])
         for new, was in match(new_xyxy, self._xyxy, 0.5).items():
             old, product = self._slots[was], news[new].product
-            if not product.sku and old.product.sku in [candidate.sku for candidate in product.candidates[:2]]:
+            if not product.sku and old.product.sku in [candidate.sku for candidate in product.candidates[:1]]:
                 news[new].product = replace(product, sku=old.product.sku, name=old.product.name)
         gone = [index for index in due if not replaced[index] and self._gone(self._slots[index], layout)]
         self._slots = [
