@@ -91,12 +91,17 @@ class AlertBook:
         self, alert: str, frame: Frame | None = None, picture: Image | None = None, memory: Any = None, **changes: Any
     ) -> None:
         with self.state.lock:
+            if not self.is_open(alert):
+                return
             self._keep(alert, picture, memory)
             self._follow(alert, frame, state="update", **changes)
             self.state.flush()
 
     def close(self, alert: str, reason: CloseReason, frame: Frame | None = None) -> None:
+        """Staff may have closed it a moment ago, from another thread; then this, like `update`, does nothing."""
         with self.state.lock:
+            if not self.is_open(alert):
+                return
             self._follow(alert, frame, state="close", reason=reason)
             self.state.delete("alerts", alert)
             if self.outbox.retained.get(topic := f"alerts/{alert}/snapshot"):

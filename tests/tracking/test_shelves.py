@@ -94,3 +94,12 @@ def test_a_moving_camera_counts_each_facing_once(rig, store):
     there_and_back = [*range(0, 601, 75), 600, 600, 450, 300]
     events = rig("shelf", mount="moving").show(lambda second: bay[:, there_and_back[int(second)] :][:, :480], 13)
     assert {sku: sum(one["facings"].get(sku, 0) for one in events) for sku in FULL} == FULL
+
+
+def test_staff_may_close_a_gap_as_they_refill_it(rig, store):
+    shelf = rig("shelf")
+    shelf.show(store.shelf(), 2)
+    gap = shelf.show(store.shelf(sold_out=[5]), 70)[-1]
+    shelf.show(store.shelf(), 1)
+    shelf.book.close(gap["alert"], "resolved")
+    assert brief(shelf.show(store.shelf(), 70), "gap") == ["gap close resolved"]
