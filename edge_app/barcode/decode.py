@@ -37,6 +37,11 @@ def read_columns(columns: Array) -> tuple[Array, Array]:
     return attention.transpose(0, 2, 1) @ columns[..., :SYMBOLS], softmax(columns[..., SYMBOLS + PLACES :].mean(1))
 
 
+def place_positions(columns: Array) -> Array:
+    """For one strip: the middle of each place, as a share of its length."""
+    return (np.arange(len(columns)) + 0.5) @ softmax(columns[:, SYMBOLS : SYMBOLS + PLACES], 0) / len(columns)  # type: ignore[no-any-return]
+
+
 def turned(logits: Array) -> Array:
     """The same evidence, for the strip turned over."""
     return np.roll(logits[::-1], 10, axis=1)

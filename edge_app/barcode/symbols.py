@@ -12,6 +12,8 @@ CHANNELS = SYMBOLS + PLACES + len(KINDS)
 RUNS = ("3211", "2221", "2122", "1411", "1132", "1231", "1114", "1312", "1213", "3112")
 PARITIES = ("000000", "001011", "001101", "001110", "010011", "011001", "011100", "010101", "010110", "011010")
 """Which symbols of the left half are reversed, for each first digit."""
+MIDDLES = 6.5 + 7 * np.arange(PLACES) + 5 * (np.arange(PLACES) > 5)
+"""Of each place, in modules from the first bar."""
 STRIP_REACH = 1.3
 """A strip is this many times as long as the bars."""
 

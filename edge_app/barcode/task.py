@@ -8,8 +8,9 @@ import numpy as np
 
 from edge_app.arrays import Array, Image
 from edge_app.barcode import classic
-from edge_app.barcode.decode import Reading, likeliest, read_columns, softmax, turned
-from edge_app.barcode.symbols import KINDS, STRIP_REACH, levelled
+from edge_app.barcode.decode import Reading, likeliest, place_positions, read_columns, softmax, spelt, turned
+from edge_app.barcode.defocus import fit_bars
+from edge_app.barcode.symbols import KINDS, PLACES, STRIP_REACH, levelled, symbols_of, turned_over
 from edge_app.boxes import as_xyxy, coverage
 from edge_app.catalog.store import Item
 from edge_app.findings import Barcode
@@ -29,6 +30,8 @@ MORE_VIEWS = (
     (-1.4, 1.4, 0.2, 1), (1.35, -1.35, -0.2, -1), (-1.3, 1.3, -0.9, 0.9), (1.25, -1.25, 0.5, -0.5),
 )  # fmt: skip
 """Bands at other heights and lengths, some turned over: glare or a crease seldom spoils them all."""
+BLUR_BANDS = (((-0.3, 0.3), 1.8), ((-0.6, -0.1), 2.2), ((0.1, 0.6), 1.4))
+"""Each with a guess at the camera's tone curve, since blur acts on linear light."""
 
 
 class BarcodeTask:
@@ -63,11 +66,28 @@ class BarcodeTask:
             return found
         framed = self._reframed(image, region)
         logits, more_kinds = self.evidence(image, framed, (FIRST_VIEW, *MORE_VIEWS))
-        if reading := agreed(logits, more_kinds[:, 0], limits):
-            return self._ean13(image, framed, reading)
+        if guess := pooled(logits, more_kinds[:, 0]):
+            if guess.posterior >= limits["posterior"] and guess.fit >= limits["fit"]:
+                return self._ean13(image, framed, guess)
+            if focused := self._through_blur(image, framed, guess, logits.mean(0)):
+                return self._ean13(image, framed, focused)
         return self._short(image, framed, more_kinds.mean(0)) or (
             None if kinds[OTHER] > 0.5 else self._gs1(image, region)
         )
+
+    def _through_blur(self, image: Image, region: Region, guess: Reading, logits: Array) -> Reading | None:
+        upright, limits = symbols_of(guess.gtin), self.reader.thresholds
+        start = max(upright, turned_over(upright), key=lambda symbols: logits[np.arange(PLACES), symbols].sum())
+        for (top, bottom), gamma in BLUR_BANDS:
+            strip = cv2.cvtColor(
+                region.part(-STRIP_REACH, STRIP_REACH, top, bottom).cut(image, (384, 8)), cv2.COLOR_BGR2GRAY
+            )
+            places = place_positions(self.reader([levelled(strip)])["columns"][0, 0])
+            fit = fit_bars((strip.mean(0) / 255) ** gamma, places, start)
+            if fit and fit.misfit <= limits["blur_misfit"] and fit.margin >= limits["blur_margin"]:
+                gtin = spelt(fit.symbols.tolist())
+                return Reading(gtin, 1, min(fit.margin, 0.85)) if gtin else None
+        return None
 
     def _ean13(self, image: Image, region: Region, reading: Reading) -> Barcode:
         symbology = "UPCA" if reading.gtin[0] == "0" else "EAN13"
@@ -120,14 +140,13 @@ class BarcodeTask:
         return found
 
 
-def agreed(logits: Array, is_ean: Array, limits: dict[str, float]) -> Reading | None:
-    """Pool the views, trusting each place as far as it is sure. Accept only a wide margin and a good fit."""
+def pooled(logits: Array, is_ean: Array) -> Reading | None:
+    """The likeliest code over all views, trusting each place in each as far as it is sure."""
     if np.sort(is_ean)[-3:].mean() < 0.6:
         return None
     probabilities = softmax(logits)
     weights = is_ean[:, None, None] * probabilities.max(2, keepdims=True) ** 2
-    reading = likeliest((np.log(probabilities + 1e-4) * weights).sum(0) / weights.sum(0))
-    return reading if reading.posterior >= limits["posterior"] and reading.fit >= limits["fit"] else None
+    return likeliest((np.log(probabilities + 1e-4) * weights).sum(0) / weights.sum(0))
 
 
 def along_the_bars(image: Image, region: Region) -> Region:

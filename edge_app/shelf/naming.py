@@ -71,7 +71,9 @@ def name_packs(xyxy: Array, scores: Array, seen: Descriptions, index: Index, set
             similarities = similarities - settings.category_weight * strays
     best = similarities.max(1, initial=-1)
     if len(matches := best[best >= settings.similarity]) >= 4:
-        settings = replace(settings, similarity=max(settings.similarity, float(np.median(matches)) - settings.shortfall))
+        settings = replace(
+            settings, similarity=max(settings.similarity, float(np.median(matches)) - settings.shortfall)
+        )
     return [
         _decide(box, score, row, values, settings)
         for box, score, row, values in zip(xyxy.tolist(), scores.tolist(), items, similarities.tolist(), strict=True)

@@ -102,3 +102,9 @@ def test_the_check_digit_mends_one_doubtful_place_but_cannot_choose_for_three(gt
 def test_any_gs1_text_gives_a_valid_gtin_or_nothing(tail, head):
     for contents in filter(None, (gs1.from_elements(head + tail), gs1.from_link(head + tail))):
         assert normal_gtin(contents.gtin) == contents.gtin and len(contents.expiry or "") in (0, 7, 10)
+
+
+def test_a_code_blurred_over_six_modules_is_read_through_its_blur(analyzer):
+    lens = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (27, 27)).astype(np.float32)
+    light = cv2.filter2D((scene(printed("4006381333931", Format.EAN13, 4), 5) / 255) ** 2, -1, lens / lens.sum())
+    assert [code.gtin for code in analyzer.barcodes((light**0.5 * 255).astype(np.uint8))] == ["4006381333931"]

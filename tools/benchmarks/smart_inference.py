@@ -9,10 +9,13 @@ import numpy as np
 
 from edge_app.arrays import Array
 from edge_app.barcode.decode import softmax, spelt
-from edge_app.barcode.task import FIRST_VIEW, MORE_VIEWS, along_the_bars
+from edge_app.barcode.symbols import STRIP_REACH
+from edge_app.barcode.task import FIRST_VIEW, MORE_VIEWS, BarcodeTask, along_the_bars
 from edge_app.images import read_image
 from edge_app.labels import read_labels
+from edge_app.regions import Region
 from tools.benchmarks.common import Rows, one_thread
+from tools.render.barcodes import strip
 
 DOUBTFUL_PLACES = 4
 
@@ -64,3 +67,21 @@ def compare(data: Path, models: Path | None) -> Rows:
     yield "method", f"read rate of {counts['plain', 'codes']}", "wrong reads"
     for method in (*METHODS, "shipped"):
         yield method, counts[method, "read"] / counts[method, "codes"], counts[method, "wrong"]
+    yield _rendered(task)
+
+
+def _rendered(task: BarcodeTask, count: int = 3000) -> tuple[object, ...]:
+    """Real photos are too few to show a rate of one in a thousand. These strips are as spoilt as training's."""
+    rng, (width, height), counts = np.random.default_rng(12345), (512, 32), Counter[str]()
+    region = Region.of((0, 0, width, height)).part(-1 / STRIP_REACH, 1 / STRIP_REACH)
+    for _ in range(count):
+        sample = strip(rng, (width, height))
+        truth, read = (
+            spelt(sample["symbols"].tolist()) if sample["kind"] == 0 else None,
+            task.read(sample["images"], region),
+        )
+        gtin = read.gtin if read and read.symbology in ("EAN13", "UPCA") else None
+        counts.update(
+            codes=int(bool(truth)), read=int(bool(truth) and gtin == truth), wrong=int(gtin not in (None, truth))
+        )
+    return f"shipped, on {count} rendered strips", counts["read"] / counts["codes"], counts["wrong"]

@@ -8,7 +8,7 @@ import zxingcpp
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
-from edge_app.barcode.symbols import KINDS, PLACES, RUNS, STRIP_REACH, levelled, symbols_of, turned_over
+from edge_app.barcode.symbols import KINDS, MIDDLES, PLACES, RUNS, STRIP_REACH, levelled, symbols_of, turned_over
 from edge_app.gtin import check_digit
 from edge_app.images import resize
 from edge_app.regions import Region
@@ -217,10 +217,10 @@ def strip(rng: Generator, size_wh: tuple[int, int]) -> dict[str, Array]:
         seen += (seen - cv2.GaussianBlur(seen, (0, 1), rng.uniform(0.7, 2.5))) * rng.uniform(0.2, 1.5)
     grey = resize((seen.clip(0, 1) * 255 * log_uniform(rng, 0.25, 1)).astype(np.uint8), size_wh)
 
-    symbols, middles = np.zeros(PLACES, np.int64), 6.5 + 7 * np.arange(PLACES) + 5 * (np.arange(PLACES) > 5)
+    symbols = np.zeros(PLACES, np.int64)
     if code.kind == "EAN13":
         symbols = turned_over(symbols_of(code.text)) if flipped else symbols_of(code.text)
-    places = np.interp(middles, np.maximum.accumulate(modules[height // 2]), (np.arange(width) + 0.5) / width)
+    places = np.interp(MIDDLES, np.maximum.accumulate(modules[height // 2]), (np.arange(width) + 0.5) / width)
     return {
         "images": levelled(grey),
         "kind": np.array(KINDS.index(code.kind)),
