@@ -38,6 +38,8 @@ def mentions(line: str) -> Iterator[Mention]:
     reach = 0
     for start in range(len(line)):
         if (found := DATE.match(line, start)) and found.end() > reach:
+            if re.search(_NAME, found[0]) and len(set(re.findall("[./-]", found[0]))) > 1:  # AUG-24/FEB-26 is two dates
+                continue
             reach = found.end()
             if not meanings(found[0]):
                 continue

@@ -115,7 +115,10 @@ class ExpiryTask:
         return found
 
     def __call__(self, image: Image) -> list[PrintedDate]:
-        return [date for stamp in _stamps(self.prints(image)) for date in self._judge(image, stamp)]
+        prints = self.prints(image)
+        if any(_length(one) > 4 for one in prints):  # beside a fuller date, a bare 08/37 is a lot code
+            prints = [one for one in prints if one.cue or _length(one) > 4]
+        return [date for stamp in _stamps(prints) for date in self._judge(image, stamp)]
 
     def _judge(self, image: Image, stamp: list[Print]) -> list[PrintedDate]:
         # One printer sets a stamp's dates, so digits in another pattern than the surest date's are a lot code.
