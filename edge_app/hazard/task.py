@@ -10,7 +10,7 @@ from edge_app.boxes import as_box, crop
 from edge_app.findings import Hazard
 from edge_app.inference.model import Network, sigmoid
 
-EXTENT_SHARE = 0.5
+EXTENT_SHARE = 0.7
 """A hazard extends over the cells that reach this share of the threshold."""
 
 

@@ -20,7 +20,7 @@ from edge_app.tracking.eyesight import View
 from edge_app.tracking.looks import look_of
 
 MOST_DISMISSED = 200
-KEEP_SHARE = 0.5
+KEEP_SHARE = 0.75
 """A hazard that is known stays in sight down to this share of the score that it took to find it."""
 CLEAN_SCORE = 0.2
 RESOLVED_QUIET_S = 60

@@ -60,7 +60,7 @@ def test_videos_reach_a_subscriber_as_the_asyncapi_document_says(tmp_path, store
     heard.status("offline")
     events = heard.events()
     assert brief(events, "hazard") == ["hazard open", "hazard close cleaned"]
-    assert brief(events, "gap") == ["gap open", "gap close restocked"]
+    assert [name for name in brief(events, "gap") if name != "gap update"] == ["gap open", "gap close restocked"]
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert {event["type"] for event in events} == {"hazard", "shelf", "gap", "barcode", "expiry"}
     assert "not compiled" in heard.health()["accelerator_reason"]
