@@ -203,10 +203,11 @@ class Running:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.process.kill()
         self.process.wait()
-        print(self.log)
+        if failure:
+            print(self.log)
 
 
 def brief(events, *kinds):

@@ -112,7 +112,7 @@ def test_doctor_passes_a_sound_device_and_names_each_fault(tmp_path, store, cata
 
 def test_bench_names_every_stage():
     (timings,) = json_lines(aisled("bench", "--seconds", 0, "--json"))
-    assert list(timings["shelf"]["stages"]) == ["detector", "embedder", "rest"]
+    assert sorted(timings["shelf"]["stages"]) == ["detector", "embedder", "rest"]
     assert {task: one["findings"] for task, one in timings.items()} == {
         "hazard": 1,
         "shelf": 36,

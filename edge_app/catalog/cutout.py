@@ -36,7 +36,7 @@ def _remove_backdrop(image: Image) -> Image:
         return opaque(image)
     mask = inside.astype(np.uint8) * 255
     hull = np.zeros_like(mask)
-    cv2.fillConvexPoly(hull, cv2.convexHull(np.asarray(cv2.findNonZero(mask))), 255)
+    cv2.fillConvexPoly(hull, cv2.convexHull(np.asarray(cv2.findNonZero(mask))), (255,))
     if mask.sum() < 0.75 * hull.sum():  # a mostly white pack
         mask = hull
     return cv2.merge([image, cv2.blur(cv2.erode(mask, np.ones((3, 3), np.uint8)), (2, 2))])

@@ -127,7 +127,7 @@ class ExpiryTask:
             one
             for one in stamp
             if one.cue
-            or (_length(one), one.text.isdigit()) == (_length(leader), leader.text.isdigit())
+            or (abs(_length(one) - _length(leader)) <= 1 and one.text.isdigit() == leader.text.isdigit())
             or (one.certainty > 0.7 and not one.text.isdigit())
         ]
         dates = settle([one.text for one in stamp], self.order)

@@ -51,7 +51,7 @@ def floor_texture(rng: Generator, side: int = 384) -> Image:
     for _ in range(rng.poisson(5)):
         start = rng.random(2) * side
         end = start + rng.normal(0, 10, 2)
-        cv2.line(gain, start.astype(int).tolist(), end.astype(int).tolist(), rng.uniform(0.65, 0.9), 1)
+        cv2.line(gain, start.astype(int).tolist(), end.astype(int).tolist(), (rng.uniform(0.65, 0.9),), 1)
     return shade(texture, gain)
 
 

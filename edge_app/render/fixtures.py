@@ -102,9 +102,9 @@ def sticker(rng: Generator) -> Image:
         cv2.circle(face, (48, 48), 40, (240, 240, 240), 3)
         for y in (24, 50):
             write(face, word(rng, 5), (18, y, 60, 22), (245, 245, 245), weight=3)
-        cv2.circle(mask, (48, 48), pick(rng, [47, 47, 80]), 255, -1)
+        cv2.circle(mask, (48, 48), pick(rng, [47, 47, 80]), (255,), -1)
     elif kind < 0.6:
-        cv2.fillPoly(mask, [np.array([(48, 2), (88, 44), (62, 44), (62, 94), (34, 94), (34, 44), (8, 44)])], 255)
+        cv2.fillPoly(mask, [np.array([(48, 2), (88, 44), (62, 44), (62, 94), (34, 94), (34, 44), (8, 44)])], (255,))
     elif kind < 0.72:
         mask[43:53] = 255
     else:

@@ -25,9 +25,9 @@ def puddle(rng: Generator) -> Array:
     for _ in range(int(rng.integers(3, 25)) * (rng.random() < 0.55)):
         angle, reach = rng.uniform(0, 2 * np.pi), rng.uniform(0.5, 0.95)
         spot = ((np.array([np.cos(angle), np.sin(angle)]) * reach + 1) * SIDE / 2).astype(int).tolist()
-        cv2.circle(mask, spot, int(rng.integers(1, 4)), 255, -1)
+        cv2.circle(mask, spot, int(rng.integers(1, 4)), (255,), -1)
         if rng.random() < 0.25:
-            cv2.line(mask, (SIDE // 2, SIDE // 2), spot, 255, int(rng.integers(1, 4)))
+            cv2.line(mask, (SIDE // 2, SIDE // 2), spot, (255,), int(rng.integers(1, 4)))
     return cv2.blur(mask, (2, 2))
 
 
@@ -143,7 +143,7 @@ def crumpled(rng: Generator) -> Image:
     ball = opaque(shade(filled((SIDE, SIDE), tint), 0.88 + cv2.blur(facets, (3, 3)) * 0.09))
     angles = np.sort(rng.uniform(0, 2 * np.pi, 12))
     outline = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.6, 1, (12, 1))
-    ball[..., 3] = cv2.fillPoly(np.zeros((SIDE, SIDE), np.uint8), [((outline + 1) * SIDE / 2).astype(np.int32)], 255)
+    ball[..., 3] = cv2.fillPoly(np.zeros((SIDE, SIDE), np.uint8), [((outline + 1) * SIDE / 2).astype(np.int32)], (255,))
     return ball
 
 

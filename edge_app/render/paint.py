@@ -84,7 +84,7 @@ def write(image: Image, text: str, xywh: Sequence[float], ink: Colour, font: int
     """Stretch a line of text over a rectangle."""
     (width, height), below = cv2.getTextSize(text, font, 1, weight)
     mask = np.zeros((height + below + 2, width + 2), np.uint8)
-    cv2.putText(mask, text, (1, height), font, 1, 255, weight, cv2.LINE_AA)
+    cv2.putText(mask, text, (1, height), font, 1, (255,), weight, cv2.LINE_AA)
     size = max(int(xywh[2]), 1), max(int(xywh[3]), 1)
     letters = cv2.merge([filled(size, ink), cv2.resize(mask, size, interpolation=cv2.INTER_AREA)])
     paste(image, letters, int(xywh[0]), int(xywh[1]))

@@ -34,7 +34,7 @@ class MovingShelfTracker:
 
     def _features(self, frame: Frame) -> tuple[Array, Array] | None:
         grey = cv2.cvtColor(shrink(frame.image, 640), cv2.COLOR_BGR2GRAY)
-        points, descriptors = self._orb.detectAndCompute(grey, None)
+        points, descriptors = self._orb.detectAndCompute(grey, np.full_like(grey, 255))
         if len(points) < LEAST_MATCHES:
             return None
         return np.array([point.pt for point in points], np.float32) * (frame.size_wh[0] / grey.shape[1]), descriptors

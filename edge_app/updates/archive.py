@@ -63,7 +63,7 @@ def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Pa
         contents = Contents(version=version, embedder=embedder.name, files=files)
         with zipfile.ZipFile(partial := output.with_name(f"{output.name}.part"), "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(CONTENTS, text := contents.model_dump_json(indent=2).encode())
-            archive.writestr(SIGNATURE, signer.sign(text))
+            archive.writestr(SIGNATURE, signer.sign(text).signature)
             for name in files:
                 archive.write(folder / name, name)
     partial.replace(output)

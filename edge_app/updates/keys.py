@@ -1,40 +1,40 @@
-"""Ed25519 keys for bundles. The private key is a PEM file; a public key is one line of base64 for a config."""
+"""Ed25519 keys for bundles, each one line of base64: the private key in a file, and the public one in a config."""
 
 import base64
 from contextlib import suppress
 from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
 
 from edge_app.errors import AisledError
 from edge_app.files import replace_file
 
+PREFIX = b"aisled-signing-key-1 "
 
-def new_key(path: Path) -> Ed25519PrivateKey:
+
+def new_key(path: Path) -> SigningKey:
     if path.exists():
         raise AisledError(f"{path} exists, and devices may trust it; choose another name")
-    key = Ed25519PrivateKey.generate()
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    replace_file(path, pem, 0o600)
+    key = SigningKey.generate()
+    replace_file(path, PREFIX + base64.b64encode(bytes(key)) + b"\n", 0o600)
     return key
 
 
-def load_key(path: Path) -> Ed25519PrivateKey:
-    with suppress(ValueError, TypeError):
-        if isinstance(key := serialization.load_pem_private_key(path.read_bytes(), None), Ed25519PrivateKey):
-            return key
+def load_key(path: Path) -> SigningKey:
+    with suppress(ValueError):
+        if (line := path.read_bytes()).startswith(PREFIX):
+            return SigningKey(base64.b64decode(line.removeprefix(PREFIX)))
     raise AisledError(f"{path} is not a signing key; make one with `aisled bundle key`")
 
 
-def public_line(key: Ed25519PrivateKey) -> str:
-    return base64.b64encode(key.public_key().public_bytes_raw()).decode()
+def public_line(key: SigningKey) -> str:
+    return base64.b64encode(bytes(key.verify_key)).decode()
 
 
 def is_signed(message: bytes, signature: bytes, trusted: list[str]) -> bool:
     for line in trusted:
-        with suppress(InvalidSignature):
-            Ed25519PublicKey.from_public_bytes(base64.b64decode(line)).verify(signature, message)
+        with suppress(BadSignatureError, ValueError):
+            VerifyKey(base64.b64decode(line)).verify(message, signature)
             return True
     return False

@@ -5,7 +5,7 @@ from edge_app.updates import archive, keys
 
 @pytest.fixture(scope="session")
 def key(tmp_path_factory):
-    keys.new_key(path := tmp_path_factory.mktemp("keys") / "signing.pem")
+    keys.new_key(path := tmp_path_factory.mktemp("keys") / "signing.key")
     return path
 
 

@@ -31,7 +31,7 @@ def repacked(source, target, changes, key=None, **fields):
             if "bundle." not in name
         }
         files["bundle.json"] = json.dumps(json.loads(files["bundle.json"]) | {"files": listed} | fields).encode()
-        files["bundle.sig"] = keys.load_key(key).sign(files["bundle.json"])
+        files["bundle.sig"] = keys.load_key(key).sign(files["bundle.json"]).signature
     with zipfile.ZipFile(target, "w") as new:
         for name, content in files.items():
             new.writestr(name, content)
@@ -44,8 +44,8 @@ def config(tmp_path, trusted, catalog):
 
 
 def test_the_commands(tmp_path, config, key, packed):
-    assert aisled("bundle", "key", tmp_path / "new.pem").stdout.startswith("trusted_keys = [")
-    assert "exists" in aisled("bundle", "key", tmp_path / "new.pem", ok=False).stderr
+    assert aisled("bundle", "key", tmp_path / "new.key").stdout.startswith("trusted_keys = [")
+    assert "exists" in aisled("bundle", "key", tmp_path / "new.key", ok=False).stderr
     assert "signature trusted" in aisled("bundle", "inspect", packed, "--config", config).stdout
     aisled("bundle", "install", packed, "--config", config)
     aisled("bundle", "pack", "--output", tmp_path / "6.bundle", "--version", 6, "--key", key)

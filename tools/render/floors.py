@@ -66,7 +66,7 @@ class Stage:
         for _ in range(rng.integers(1, 4)):
             middle = rng.random(2) * (width, height) / 2
             shape = cv2.convexHull((middle + rng.normal(0, rng.uniform(3, 30, 2), (4, 2))).astype(np.int32))
-            cv2.fillConvexPoly(gain, shape, pick(rng, [rng.uniform(0.5, 0.9), rng.uniform(1.1, 1.7)]))
+            cv2.fillConvexPoly(gain, shape, (pick(rng, [rng.uniform(0.5, 0.9), rng.uniform(1.1, 1.7)]),))
         blur = int(rng.integers(2, 12))
         gain = cv2.blur(gain, (blur, blur))
         if rng.random() < 0.4:

@@ -47,7 +47,7 @@ def sibling(pack: Image, donor: Image, rng: Generator) -> Image:
     else:
         result, patch = pack.copy(), crop(resize(donor, (width, height)), box).copy()
     oval = np.zeros((32, 32), np.uint8)
-    cv2.circle(oval, (16, 16), 15, 255, -1)
+    cv2.circle(oval, (16, 16), 15, (255,), -1)
     patch[..., 3] = np.minimum(patch[..., 3], cv2.resize(cv2.blur(oval, (3, 3)), patch.shape[1::-1]))
     colours = np.ascontiguousarray(result[..., :3])
     paste(colours, patch, round(x), round(y))
