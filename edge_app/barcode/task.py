@@ -44,6 +44,8 @@ class BarcodeTask:
 
     def locate(self, image: Image) -> list[Region]:
         regions = locate_regions(self.locator, image, self.min_score, MOST_REGIONS, TILE)
+        # Longest first: a tile may show only a part of a code, which is slow to give up on.
+        regions.sort(key=lambda region: -region.score * np.hypot(*region.along))
         return [region for region in regions if 2 * np.hypot(*region.along) >= LEAST_LENGTH]
 
     def evidence(self, image: Image, region: Region, views: tuple[tuple[float, ...], ...]) -> tuple[Array, Array]:
@@ -129,7 +131,7 @@ class BarcodeTask:
         found: list[Barcode] = []
         for region in self.locate(image):
             taken = as_xyxy(barcode.box for barcode in found)
-            if not (found and (coverage(as_xyxy([region.box]), taken) > 0.7).any()) and (
+            if not (found and (coverage(as_xyxy([region.box]), taken) > 0.5).any()) and (
                 barcode := self.read(image, region)
             ):
                 overlaps = coverage(taken, as_xyxy([barcode.box]))[:, 0] > 0.3

@@ -26,6 +26,7 @@ VOTERS = (
 )
 LINE_PITCHES = (-2.7, 2.7, -4, 4)
 """Where the other date of a stamp usually stands, in half-heights above and below."""
+BARELY_READ = 0.2
 ONE_STAMP = 3
 """Dates within this many of their own lengths belong to one pack."""
 
@@ -140,6 +141,8 @@ class ExpiryTask:
             ),
             default="",
         )
+        # With no cue, a date is the expiry only if the other is earlier, and a barely read one cannot show that.
+        unsettled = any(one.certainty < BARELY_READ and not one.cue for one in stamp)
         found = []
         for one, day, kind in zip(stamp, dates, decided, strict=True):
             rivals = {
@@ -147,7 +150,11 @@ class ExpiryTask:
                 for other, its, by in zip(dates, decided, stamp, strict=True)
                 if its == "expiry" and (by.cue or not one.cue)
             }
-            if one.certainty < least or (kind == "expiry" and day and (len(rivals) > 1 or day < made[: len(day)])):
+            if (
+                one.certainty < least
+                or (unsettled and not one.cue)
+                or (kind == "expiry" and day and (len(rivals) > 1 or day < made[: len(day)]))
+            ):
                 day = None
             if one.certainty >= least or one.region.score >= self.locator.thresholds["sure"]:
                 found.append(PrintedDate(one.region.box_in(image), one.text, day, kind, round(one.certainty, 3)))

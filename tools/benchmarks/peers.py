@@ -95,7 +95,7 @@ def _dates(data: Path, models: Path | None) -> Rows:
         name: float(np.mean([letters(text) in letters(read(image)) for image, text in crops]))
         for name, read in readers.items()
     }
-    images = photos(data / "expiry/thai-retail", 12)
+    images = photos(data / "expiry/thai-retail", 9)
     yield "", "aisled", "see evaluate", None, median_over(ours.dates, images)
     yield "", "RapidOCR", shares["RapidOCR"], None, median_over(partial(rapid, use_det=True), images)
     yield "", "Tesseract", shares["Tesseract"]

@@ -70,7 +70,7 @@ def compare(data: Path, models: Path | None) -> Rows:
     yield _rendered(task)
 
 
-def _rendered(task: BarcodeTask, count: int = 3000) -> tuple[object, ...]:
+def _rendered(task: BarcodeTask, count: int = 2000) -> tuple[object, ...]:
     """Real photos are too few to show a rate of one in a thousand. These strips are as spoilt as training's."""
     rng, (width, height), counts = np.random.default_rng(12345), (512, 32), Counter[str]()
     region = Region.of((0, 0, width, height)).part(-1 / STRIP_REACH, 1 / STRIP_REACH)

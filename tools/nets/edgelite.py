@@ -80,9 +80,9 @@ class PaperEdgeLite(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(
-            conv(3, 64, 7, 2), nn.MaxPool2d(3, 2, 1), conv(64, 64), conv(64, 192, 3), nn.MaxPool2d(3, 2, 1)
-        )
+        # The paper pools 3x3 with padding, which converts to an operator that the Edge TPU lacks.
+        self.halve = halve = nn.MaxPool2d(2)
+        self.stem = nn.Sequential(conv(3, 64, 7, 2), halve, conv(64, 64), conv(64, 192, 3), halve)
         blocks, inputs = [], 192
         for widths in PAPER_BLOCKS:
             blocks.append(Branches(inputs, widths))
@@ -93,7 +93,7 @@ class PaperEdgeLite(nn.Module):
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         x, outputs = self.stem(image - 0.45), {}
         for number, block in enumerate(self.blocks, 1):
-            x = block(F.max_pool2d(x, 3, 2, 1) if number == 6 else x)
+            x = block(self.halve(x) if number == 6 else x)
             if self.training and str(number) in self.auxiliary:
                 outputs[f"after{number}"] = self.auxiliary[str(number)](F.adaptive_avg_pool2d(x, 1))
         return outputs | {"map": self.head(F.avg_pool2d(x, (int(x.shape[2]), int(x.shape[3]))))}
