@@ -28,8 +28,6 @@ from tools.training.recipe import Recipe
 
 BATCH = 16
 AISLES_KEPT = 200
-HELD_OUT = ("hazard/store-spills", "hazard/wet-floor", "hazard/supermarket-aisles")
-"""Leave these out to measure on sources that training has not seen."""
 
 
 @cache
