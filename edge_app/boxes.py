@@ -28,11 +28,27 @@ def areas(xyxy: Array) -> Array:
     return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
 
 
-def intersections(a: Array, b: Array) -> Array:
-    width = np.minimum(a[:, None, 2], b[:, 2]) - np.maximum(a[:, None, 0], b[:, 0])
-    height = np.minimum(a[:, None, 3], b[:, 3]) - np.maximum(a[:, None, 1], b[:, 1])
+def shared_area(a: Array, b: Array) -> Array:
+    """Of each box of `a` with the box of `b` in the same place."""
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
     shared: Array = np.maximum(width, 0) * np.maximum(height, 0)
     return shared
+
+
+def intersections(a: Array, b: Array) -> Array:
+    return shared_area(a[:, None], b)
+
+
+def near_pairs(a: Array, b: Array, reach_wh: Array) -> tuple[Array, Array]:
+    """Indices into `a` and `b` where b's centre is within a's reach of its own, without looking at every pair."""
+    (own_x, own_y), (x, y) = centres(a).T, centres(b).T
+    order = x.argsort()
+    first, end = (np.searchsorted(x[order], own_x + side * reach_wh[:, 0]) for side in (-1, 1))
+    in_a = np.repeat(np.arange(len(a)), end - first)
+    in_b = order[np.arange(len(in_a)) + (end - (end - first).cumsum())[in_a]]
+    near = abs(y[in_b] - own_y[in_a]) < reach_wh[in_a, 1]
+    return in_a[near], in_b[near]
 
 
 def iou(a: Array, b: Array) -> Array:

@@ -15,6 +15,8 @@ from edge_app.errors import AisledError
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 MAX_PIXELS = 64_000_000
+UNNOTICED = 500
+"""Among this many pixels, one lost at the edge moves no finding."""
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # ours is the lower limit
 
 
@@ -74,7 +76,18 @@ def resize(image: Image, size_wh: tuple[int, int]) -> Image:
         across, down = 1 + (width >= 2 * size_wh[0]), 1 + (height >= 2 * size_wh[1])
         if across == down == 1:
             return cv2.resize(image, size_wh)
-        image = cv2.resize(image, (width // across, height // down))
+        if across == 1 and height % 2 == 0:
+            image = cv2.addWeighted(image[::2], 0.5, image[1::2], 0.5, 0)
+        elif across == down and min(height, width) > UNNOTICED:
+            image = halved(image)
+        else:
+            image = cv2.resize(image, (width // across, height // down))
+
+
+def halved(image: Image) -> Image:
+    """An odd last row or column is dropped, since OpenCV is twice as quick without."""
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height))
 
 
 def shrink(image: Image, longest: int) -> Image:

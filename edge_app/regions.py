@@ -9,11 +9,13 @@ import numpy as np
 
 from edge_app.arrays import Array, Box, Image
 from edge_app.boxes import as_box, spans
+from edge_app.images import halved
 from edge_app.inference.model import Network, sigmoid
 
 OFFSET_UNIT = 32
 """Model pixels to one unit of a cell's offset to its region's centre; sizes are logarithms of the same unit."""
 MOST_STRETCH = 1.8
+MOST_TILES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,10 @@ class Region:
 
     def part(self, left: float = -1, right: float = 1, top: float = -1, bottom: float = 1) -> "Region":
         """Edges in this region's own coordinates, where it spans -1 to 1. Swapping both pairs turns it over."""
-        centre = self.centre + self.along * (left + right) / 2 + self.down * (top + bottom) / 2
-        return replace(self, centre=centre, along=self.along * (right - left) / 2, down=self.down * (bottom - top) / 2)
+        (x, y), (a, b), (c, d) = self.centre.tolist(), self.along.tolist(), self.down.tolist()
+        u, v, long, tall = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
+        centre = np.array((x + a * u + c * v, y + b * u + d * v))
+        return Region(centre, np.array((a * long, b * long)), np.array((c * tall, d * tall)), self.score)
 
     def moved(self, affine: Array) -> "Region":
         linear = affine[:2, :2]
@@ -56,54 +60,63 @@ class Region:
 
     def cut(self, image: Image, size_wh: tuple[int, int]) -> Image:
         """The region as an upright picture. A large one is sampled densely and averaged, so that it does not alias."""
-        dense = [
-            min(max(round(2 * math.hypot(*axis) / size), 1), 4)
-            for axis, size in zip((self.along, self.down), size_wh, strict=True)
+        along, down = self.along.tolist(), self.down.tolist()
+        width, height = (
+            size * min(max(round(2 * math.hypot(*axis) / size), 1), 4)
+            for axis, size in zip((along, down), size_wh, strict=True)
+        )
+        matrix = [
+            (2 * a / width, 2 * d / height, centre - a - d + a / width + d / height - 0.5)
+            for centre, a, d in zip(self.centre.tolist(), along, down, strict=True)
         ]
-        width, height = size_wh[0] * dense[0], size_wh[1] * dense[1]
-        step_x, step_y = self.along * 2 / width, self.down * 2 / height
-        origin = self.centre - self.along - self.down + (step_x + step_y - 1) / 2
-        matrix, flags = np.column_stack([step_x, step_y, origin]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        cut = cv2.warpAffine(image, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        return cut if dense == [1, 1] else cv2.resize(cut, size_wh, interpolation=cv2.INTER_AREA)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cut = cv2.warpAffine(image, np.array(matrix), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        # Up to a halving the two ways give the same, and the linear one is quicker.
+        slight = width <= 2 * size_wh[0] and height <= 2 * size_wh[1]
+        return cv2.resize(cut, size_wh, interpolation=cv2.INTER_LINEAR if slight else cv2.INTER_AREA)
 
 
 def locate_regions(network: Network, image: Image, min_score: float, most: int, tile: float = math.inf) -> list[Region]:
     """Surest first. A frame much larger than `tile` pixels is looked at in tiles too."""
     height, width = image.shape[:2]
-    found = _look(network, image, min_score, most)
     tile = min(max(tile, max(width, height) / 3), min(width, height) * MOST_STRETCH)
-    tiles = list(product(spans(width, tile), spans(height, tile)))[:24]
-    for (x0, x1), (y0, y1) in tiles if len(tiles) > 1 else ():
-        for region in _look(network, image[y0:y1, x0:x1], min_score, most):
-            found.append(replace(region, centre=region.centre + np.array([x0, y0])))
-    return sorted(found, key=lambda region: -region.score)[:most] if len(tiles) > 1 else found
+    tiles = [(x0, y0, x1, y1) for (x0, x1), (y0, y1) in product(spans(width, tile), spans(height, tile))][:MOST_TILES]
+    looks, scale = [(0, 0, width, height), *(tiles if len(tiles) > 1 else ())], 1
+    # The halvings that every look would need are made once.
+    while all(side >= 2 * scale * wanted for side, wanted in zip(tiles[0][2:], network.size_wh, strict=True)):
+        image, scale = halved(image), scale * 2
+    found = []
+    for look in looks:
+        x0, y0, x1, y1 = (edge // scale for edge in look)
+        to_frame = np.array([[(x1 - x0) / network.size_wh[0], 0, x0], [0, (y1 - y0) / network.size_wh[1], y0]]) * scale
+        found += _look(network, image[y0:y1, x0:x1], to_frame, min_score, most)
+    return sorted(found, key=lambda region: -region.score)[:most]
 
 
-def _look(network: Network, image: Image, min_score: float, most: int) -> list[Region]:
+def _look(network: Network, image: Image, to_frame: Array, min_score: float, most: int) -> list[Region]:
     """Every cell proposes a box. As in locality-aware NMS, those that agree are averaged by score, not discarded."""
     outputs = network([image])
     logits = outputs["score"][0, ..., 0]
-    rows, columns = np.nonzero(logits > math.log(min_score / 2 / (1 - min_score / 2)))
+    rows, columns = np.divmod(np.flatnonzero(logits > math.log(min_score / (2 - min_score))), logits.shape[1])
     scores, geometry = sigmoid(logits[rows, columns]), outputs["geometry"][0, rows, columns]
     geometry[:, :2] = (
         geometry[:, :2] * OFFSET_UNIT + (np.column_stack([columns, rows]) + 0.5) * network.size_wh[0] / logits.shape[1]
     )
-    to_frame = np.eye(3) * [*np.divide(image.shape[1::-1], network.size_wh), 1]
     regions: list[Region] = []
     while len(regions) < most and len(scores) and scores[best := scores.argmax()] >= min_score:
-        apart = abs(_region(geometry[best]).place(geometry[:, :2])).max(1)
+        apart = np.maximum(*abs(_region(geometry[best]).place(geometry[:, :2])).T)
         weights = (apart < 0.6) * scores**2
         region = _region(weights @ geometry / weights.sum(), float(scores[best])).moved(to_frame)
         # The frame was stretched to the model's square, and stretching back leaves a turned box askew.
         askew = region.along * (region.along @ region.down) / (region.along @ region.along)
         regions.append(replace(region, down=region.down - askew))
-        scores, geometry = scores[apart >= 0.9], geometry[apart >= 0.9]
+        scores[apart < 0.9] = 0
     return regions
 
 
 def _region(geometry: Array, score: float = 1) -> Region:
     x, y, log_length, log_height, cosine, sine = geometry.tolist()
     angle = math.atan2(sine, cosine) / 2
-    along = np.array([math.cos(angle), math.sin(angle)]) * OFFSET_UNIT / 2
-    return Region(np.array([x, y]), along * math.exp(log_length), along[::-1] * (-1, 1) * math.exp(log_height), score)
+    cos, sin = math.cos(angle) * OFFSET_UNIT / 2, math.sin(angle) * OFFSET_UNIT / 2
+    long, tall = math.exp(log_length), math.exp(log_height)
+    return Region(np.array((x, y)), np.array((cos * long, sin * long)), np.array((-sin * tall, cos * tall)), score)

@@ -33,6 +33,7 @@ def _edges() -> tuple[Array, Array]:
 
 
 _SYMBOL_EDGES, _GUARD_EDGES = _edges()
+_SYMBOL_EDGE_NUMBERS = np.nonzero(_SYMBOL_EDGES)[2].reshape(PLACES, SYMBOLS, 4).transpose(2, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,21 @@ class _Model:
     def improve(self, symbols: Array) -> float:
         """Solve for the blur, take a Gauss-Newton step in the rest, and return the squared error."""
         edges = self._edge_places()[(_SYMBOL_EDGES[np.arange(PLACES), symbols].sum(0) + _GUARD_EDGES) > 0]
-        starts, ends = (np.clip((_FINE[:, None] - part) * 2 + 0.5, 0, 1).sum(1) for part in np.split(edges, 2))
+        # Each edge is a ramp half a module wide, and each sum of ramps counts the edges passed.
+        starts, ends = (
+            np.interp(_FINE, (part[:, None] + (-0.25, 0.25)).ravel(), np.arange(1, 2 * len(part) + 1) // 2)
+            for part in edges.reshape(2, -1)
+        )
         shifted = self._modules[:, None] - TAPS
         basis = np.hstack([-np.interp(shifted, _FINE, starts - ends) * self._gain[:, None], self._powers[:, :3]])
         weights = _solve(basis, self.light)
         self._blur, self._paper = weights[: len(TAPS)], self._powers[:, :3] @ weights[len(TAPS) :]
         ink = self._paper - basis @ weights
+        blur = np.zeros(4 * len(TAPS) - 3)
+        blur[::4] = self._blur  # the taps lie on every fourth point of the fine grid
+        rising = np.convolve(blur, (4, 0, -4))
         slope, widening = (
-            -np.interp(shifted, _FINE, np.gradient(one, 0.125)) @ self._blur * self._gain
+            -np.interp(self._modules, _FINE, np.convolve(one, rising, "same")) * self._gain
             for one in (starts - ends, starts + ends)
         )
         moves = np.column_stack([slope[:, None] * self._powers[:, 1:], widening, -ink[:, None] * self._powers[:, 1:3]])
@@ -101,10 +109,14 @@ class _Model:
         reach = np.arange(-7, 7, 0.125)
         step = np.clip((reach[:, None] - TAPS) * 2 + 0.5, 0, 1) @ self._blur
         responses = np.interp(self._modules - self._edge_places()[:, None], reach, step) * self._gain
+        responses = responses.astype(np.float32)
         responses[MODULES + 1 :] *= -1
-        inks = _SYMBOL_EDGES @ responses
+        inks = sum(responses[edge] for edge in _SYMBOL_EDGE_NUMBERS)
         wanted = self._paper - self.light - _GUARD_EDGES @ responses
-        own, pairs = (inks**2).sum(2) - 2 * inks @ wanted, 2 * inks[:-1] @ inks[1:].transpose(0, 2, 1)
+        own, pairs = (
+            np.einsum("psx,psx->ps", inks, inks) - 2 * inks @ wanted,
+            2 * inks[:-1] @ inks[1:].transpose(0, 2, 1),
+        )
         forward, backward = [own[0]], [np.zeros(SYMBOLS)]
         for place in range(1, PLACES):
             forward.append(own[place] + (forward[-1][:, None] + pairs[place - 1]).min(0))

@@ -35,9 +35,10 @@ class Mention:
 
 def mentions(line: str) -> Iterator[Mention]:
     """Every stretch of a line that could be a date. Part of a longer date is none, nor are digits after a lot's cue."""
-    reach = 0
-    for start in range(len(line)):
-        if (found := DATE.match(line, start)) and found.end() > reach:
+    start, reach = -1, 0
+    while found := DATE.search(line, start + 1):
+        start = found.start()
+        if found.end() > reach:
             if re.search(_NAME, found[0]) and len(set(re.findall("[./-]", found[0]))) > 1:  # AUG-24/FEB-26 is two dates
                 continue
             reach = found.end()

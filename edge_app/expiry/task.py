@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_app.arrays import Image
 from edge_app.expiry.dates import Mention, kinds, meanings, mentions, settle
-from edge_app.expiry.text import STRIP, Line, levelled
+from edge_app.expiry.text import STRIP, Line, decode, levelled
 from edge_app.findings import DateKind, DateOrder, PrintedDate
 from edge_app.inference.model import Network
 from edge_app.regions import Region, locate_regions
@@ -53,7 +53,7 @@ class ExpiryTask:
 
     def _lines(self, image: Image, regions: list[Region]) -> list[Line]:
         strips = [levelled(region.part(*STRIP).cut(image, self.reader.size_wh)) for region in regions]
-        return [Line.decode(columns[0]) for columns in self.reader(strips)["columns"]]
+        return decode(self.reader(strips)["columns"][:, 0])
 
     def _framed(self, image: Image, region: Region, retry: bool) -> Region | None:
         """The stretch of the region's line that reads as a date, the right way up."""
@@ -63,7 +63,7 @@ class ExpiryTask:
             sum(sure for letter, sure in zip(line.text, line.certainty, strict=True) if letter.isdigit())
             for line in lines
         ]
-        way = int(np.argmax(digits))
+        way = int(digits[1] > digits[0])
         tries = [(ways[way].part(*WIDE), lines[way])]
         mention, sure = _date_in(lines[way])
         if (retry and digits[way] > 2.5 and sure < 0.9) or (
@@ -75,7 +75,7 @@ class ExpiryTask:
         if not found:
             return None
         view, line, mention, _ = max(found, key=lambda one: (one[3] + 1) * sum(map(str.isalnum, one[2].text)))
-        first, last = line.places[[mention.start, mention.start + len(mention.text) - 1]]
+        first, last = line.places[mention.start], line.places[mention.start + len(mention.text) - 1]
         half_letter = (last - first) / (len(mention.text) - 1) / 2
         return view.part(first - half_letter, last + half_letter)
 
@@ -94,7 +94,7 @@ class ExpiryTask:
         cues = [mention.cue for mention, _ in winners if mention.cue]
         cue = cues[0] if len(set(cues)) == 1 and len(cues) > 1 else None
         certainty = (totals[-1] - sum(totals[:-1]) / 2) / len(VOTERS)
-        return Print(framed, max(winners, key=lambda pair: pair[1])[0].text, cue, float(np.clip(certainty, 0.01, 1)))
+        return Print(framed, max(winners, key=lambda pair: pair[1])[0].text, cue, max(certainty, 0.01))
 
     def prints(self, image: Image) -> list[Print]:
         found: list[Print] = []
@@ -176,17 +176,15 @@ def _date_in(line: Line) -> tuple[Mention | None, float]:
     cut = bool(line.text) and line.places[0] < STRIP[0] + 0.25
 
     def filling(mention: Mention) -> float:
-        first, last = line.places[[mention.start, mention.start + len(mention.text) - 1]]
-        return float(min(last, 0.9) - max(first, -1.1))
+        first, last = line.places[mention.start], line.places[mention.start + len(mention.text) - 1]
+        return min(last, 0.9) - max(first, -1.1)
 
     best = max(mentions(line.text), key=filling, default=None)
     if not best or filling(best) < 0.4:
         return None, 0
     if cut and len(line.text[: best.start].strip(" .:")) < 2:
         best = replace(best, cue=None)
-    return best, min(
-        float(line.certainty[best.start + index]) for index, letter in enumerate(best.text) if letter.isalnum()
-    )
+    return best, min(line.certainty[best.start + index] for index, letter in enumerate(best.text) if letter.isalnum())
 
 
 def _stamps(prints: list[Print]) -> list[list[Print]]:

@@ -1,11 +1,13 @@
 """One int8 TFLite model, on the CPU or an Edge TPU."""
 
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +22,8 @@ from edge_app.images import resize
 from edge_app.inference.manifest import ModelEntry
 
 Outputs = dict[str, Array]
+CROP_PIXELS = 128 * 128
+"""Up to this size, threads that share one picture spend their time waiting for each other."""
 _FIRST_USE = threading.Lock()
 
 
@@ -67,22 +71,21 @@ class Interpreter:
         )
         with _first_use_quietly():
             self._interpreter.allocate_tensors()
-        self.seconds = 0.0
         self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
         # The order of a model's outputs changes from one conversion to the next; their signature names do not.
         self.outputs: dict[str, dict[str, Any]] = self._interpreter.get_signature_runner().get_output_details()
+        self.results = [self._interpreter.tensor(detail["index"]) for detail in self.outputs.values()]
 
-    def run(self, image: Image) -> list[Array]:
-        """The input is RGB bytes at a scale of 1/255, so pixels go in as they are."""
+    def run(self, image: Image) -> float:
+        """Returns the seconds that it took. The input is RGB bytes at a scale of 1/255, so pixels go in as they are."""
         cv2.cvtColor(image, cv2.COLOR_BGR2RGB, self._input()[0])
         start = time.perf_counter()
         self._interpreter.invoke()
-        self.seconds += time.perf_counter() - start
-        return [self._interpreter.get_tensor(detail["index"]) for detail in self.outputs.values()]
+        return time.perf_counter() - start
 
 
 class Model:
-    """Safe to share between threads. A few images run one by one on all threads, and many run one a thread."""
+    """Safe to share between threads. A whole frame runs on all threads, and crops run one a thread."""
 
     def __init__(
         self,
@@ -94,40 +97,46 @@ class Model:
     ):
         self.size_wh, self.thresholds, self.digest = entry.size_wh, entry.thresholds, entry.cpu.sha256
         self.threads = 1 if delegate else threads
-        self._pool_seconds = 0.0
-        self._content, self._between_calls = content, between_calls
-        self._wide, self._wide_lock = Interpreter(content, self.threads, delegate), threading.Lock()
-        self._pool, self._own = ThreadPoolExecutor(self.threads, "model"), threading.local()
+        self.seconds = 0.0
+        """What callers have spent in the runtime so far."""
+        self._between_calls = between_calls
+        self._copies = self.threads if math.prod(self.size_wh) <= CROP_PIXELS else 1
+        self._another = partial(Interpreter, content, self.threads // self._copies, delegate)
+        self._idle, self._turns = [self._another()], threading.Semaphore(self._copies)
+        self._outputs = self._idle[0].outputs
+        self._helpers = ThreadPoolExecutor(max(self._copies - 1, 1), "model")
 
     def __call__(self, images: Sequence[Image]) -> Outputs:
-        start = time.perf_counter()
-        spread = self.threads > 1 and len(images) >= 2 * self.threads
-        rows = list(self._pool.map(self._run_narrow, images) if spread else map(self._run_wide, images))
-        self._pool_seconds += (time.perf_counter() - start) * spread
-        outputs = {}
-        for column, (name, detail) in enumerate(self._wide.outputs.items()):
-            scale, zero = detail["quantization"]
-            raw = np.array([row[column][0] for row in rows], np.float32).reshape(-1, *detail["shape"][1:])
-            outputs[name] = (raw - zero) * np.float32(scale)
+        outputs = {name: np.empty((len(images), *one["shape"][1:]), np.float32) for name, one in self._outputs.items()}
+        work = partial(self._work, enumerate(images), list(outputs.values()))
+        helpers = [self._helpers.submit(work) for _ in range(min(self._copies, len(images)) - 1)]
+        seconds = work()
+        self.seconds += seconds
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        for name, output in outputs.items():
+            scale, zero = self._outputs[name]["quantization"]
+            output -= zero
+            output *= scale
         return outputs
 
-    @property
-    def seconds(self) -> float:
-        """Spent in the runtime so far. Work spread over threads counts whole, with its resizing."""
-        return self._wide.seconds + self._pool_seconds
-
-    def _run_wide(self, image: Image) -> list[Array]:
-        self._between_calls()
-        image = resize(image, self.size_wh)
-        with self._wide_lock:
-            return self._wide.run(image)
-
-    def _run_narrow(self, image: Image) -> list[Array]:
-        self._between_calls()
-        if not hasattr(self._own, "interpreter"):
-            self._own.interpreter = Interpreter(self._content, 1)
-        interpreter: Interpreter = self._own.interpreter
-        return interpreter.run(resize(image, self.size_wh))
+    def _work(self, waiting: Iterator[tuple[int, Image]], outputs: list[Array]) -> float:
+        seconds = 0.0
+        with self._turns:
+            try:
+                interpreter = self._idle.pop()
+            except IndexError:
+                interpreter = self._another()
+            try:
+                for row, image in waiting:
+                    self._between_calls()
+                    seconds += interpreter.run(resize(image, self.size_wh))
+                    for output, result in zip(outputs, interpreter.results, strict=True):
+                        output[row] = result()[0]
+            finally:
+                self._idle.append(interpreter)
+        return seconds
 
 
 def sigmoid(logits: Array) -> Array:

@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_xyxy, coverage, crop, iou, sizes_wh, spans
+from edge_app.boxes import areas, as_xyxy, crop, near_pairs, shared_area, sizes_wh, spans
 from edge_app.images import shrink
 from edge_app.inference.model import Network, sigmoid
 
 STRIDE = 8
 CANDIDATE_SCORE = 0.1
-SAME_PACK_IOU = 0.45
+SAME_PACK_IOU, VOTER_IOU = 0.45, 0.65
+MOST_PACKS = 1500
 MOST_STRETCH = 1.8
 MOST_TILES = 16
 MOST_ZOOM = 1.8
@@ -78,7 +79,7 @@ def locate_packs(network: Network, image: Image, min_score: float) -> Layout:
 def _look(network: Network, image: Image, floor: float) -> tuple[Array, Array, Array]:
     outputs = network([image])
     scores = sigmoid(outputs["score"][0, ..., 0])
-    rows, columns = np.nonzero(scores >= floor)
+    rows, columns = np.divmod(np.flatnonzero(scores >= floor), scores.shape[1])
     middles = np.column_stack([columns, rows, columns, rows]) + 0.5
     cells = middles + np.exp(outputs["sides"][0, rows, columns]) * (-1, -1, 1, 1)
     scale = np.divide(image.shape[1::-1], network.size_wh) * STRIDE
@@ -121,14 +122,18 @@ def _look_closer(
 def suppress(xyxy: Array, scores: Array) -> tuple[Array, Array]:
     """One box a pack: the mean of the boxes that agree with the best one."""
     xywh = np.hstack([xyxy[:, :2], sizes_wh(xyxy)]).astype(np.float64)
-    best = np.array(cv2.dnn.NMSBoxes(xywh.tolist(), scores.tolist(), 0, SAME_PACK_IOU), np.intp)[:1500]
+    best = np.array(cv2.dnn.NMSBoxes(xywh, scores, 0, SAME_PACK_IOU), np.intp)[:MOST_PACKS]  # type: ignore[arg-type]
     if not len(best):
         return xyxy[:0], scores[:0]
-    votes = (iou(xyxy[best], xyxy) > 0.65) * scores**2
-    xyxy, scores = (votes @ xyxy / (votes.sum(1, keepdims=True) + 1e-12)).astype(np.float32), scores[best]
+    # Centres further apart than this cannot reach the IoU.
+    pack, voter = near_pairs(xyxy[best], xyxy, xywh[best, 2:] * (1 / VOTER_IOU - 1) / 2)
+    shared, area = shared_area(xyxy[best[pack]], xyxy[voter]), areas(xyxy)
+    votes = (shared > VOTER_IOU * (area[best[pack]] + area[voter] - shared)) * scores[voter] ** 2
+    *sums, total = (np.bincount(pack, votes * edge, len(best)) for edge in (*xyxy[voter].T, 1))
+    xyxy, scores = np.divide(sums, total + 1e-12).T.astype(np.float32), scores[best]
     # A box that lies inside a surer one is part of that pack; one that holds surer ones is a group of packs.
-    inside = coverage(xyxy, xyxy)
-    nested = np.tril(np.maximum(inside, inside.T) > 0.75, -1).any(1)
-    scores = np.where(nested, scores * 0.65, scores)
+    outer, inner = near_pairs(xyxy, xyxy, sizes_wh(xyxy) / 2)
+    nested = (shared_area(xyxy[outer], xyxy[inner]) > 0.75 * areas(xyxy)[inner]) & (outer != inner)
+    scores[np.maximum(outer, inner)[nested]] *= 0.65
     order = np.argsort(-scores, kind="stable")
     return xyxy[order], scores[order]

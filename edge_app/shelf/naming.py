@@ -1,12 +1,14 @@
 """From the descriptions of a frame's packs to SKUs: search, the refinements, and the decision to stay silent."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from edge_app.arrays import Array
-from edge_app.boxes import as_box, centres, sizes_wh
+from edge_app.arrays import Array, Box
+from edge_app.boxes import centres, near_pairs, sizes_wh
 from edge_app.catalog.index import Index
 from edge_app.catalog.store import Item
 from edge_app.findings import Candidate, Product
@@ -39,11 +41,16 @@ class Refinements:
 def agree_with_neighbours(xyxy: Array, vectors: Array, settings: Refinements) -> Array:
     """Pull each vector towards those of adjoining facings that look the same, which averages out glare and creases."""
     middles, sizes = centres(xyxy), sizes_wh(xyxy)
-    apart = abs(middles[:, None] - middles) / ((sizes[:, None] + sizes) / 2)
-    adjoining = (apart.min(2) < 0.5) & (apart.max(2) < 2.3)
-    np.fill_diagonal(adjoining, False)
-    likeness = (vectors @ vectors.T - settings.neighbour_similarity) / (1 - settings.neighbour_similarity)
-    weights = adjoining * np.clip(likeness * 4, 0, 1) * settings.neighbour_weight
+    # The larger of two packs always reaches the smaller, so each pair found counts both ways.
+    one, other = near_pairs(xyxy, xyxy, sizes * 2.3)
+    across, down = (abs(middles[one] - middles[other]) / ((sizes[one] + sizes[other]) / 2)).T
+    adjoining = (np.minimum(across, down) < 0.5) & (np.maximum(across, down) < 2.3) & (one != other)
+    one, other = one[adjoining], other[adjoining]
+    likeness = np.einsum("nd,nd->n", vectors[one], vectors[other]) - settings.neighbour_similarity
+    weights = np.zeros((len(xyxy), len(xyxy)), np.float32)
+    weights[one, other] = weights[other, one] = (
+        np.clip(likeness * 4 / (1 - settings.neighbour_similarity), 0, 1) * settings.neighbour_weight
+    )
     # Not scaled back to unit length: a similarity stays a mean of real similarities.
     return ((vectors + weights @ vectors) / (1 + weights.sum(1, keepdims=True))).astype(np.float32)  # type: ignore[no-any-return]
 
@@ -51,8 +58,8 @@ def agree_with_neighbours(xyxy: Array, vectors: Array, settings: Refinements) ->
 def local_agreement(query: Array, references: Array) -> Array:
     """N x K: how well each cell of a crop finds a match in a reference. `references` is N x K x cells x d."""
     count, nearest, cells, depth = references.shape
-    cosines = references.reshape(count, -1, depth) @ query.transpose(0, 2, 1)
-    return cosines.reshape(count, nearest, cells, cells).max(2).mean(2)  # type: ignore[no-any-return]
+    cosines = (references.reshape(count, -1, depth) @ query.transpose(0, 2, 1)).reshape(count, nearest, cells, cells)
+    return reduce(np.maximum, np.moveaxis(cosines, 2, 0)).mean(2)  # type: ignore[no-any-return]
 
 
 def name_packs(xyxy: Array, scores: Array, seen: Descriptions, index: Index, settings: Refinements) -> list[Product]:
@@ -74,20 +81,25 @@ def name_packs(xyxy: Array, scores: Array, seen: Descriptions, index: Index, set
         settings = replace(
             settings, similarity=max(settings.similarity, float(np.median(matches)) - settings.shortfall)
         )
+    boxes, sure = xyxy.astype(float).round(1).tolist(), scores.astype(float).round(3).tolist()
+    rankings = np.argsort(-similarities, kind="stable").tolist()
+    values = np.minimum(similarities, 1).astype(float).round(3).tolist()
     return [
-        _decide(box, score, row, values, settings)
-        for box, score, row, values in zip(xyxy.tolist(), scores.tolist(), items, similarities.tolist(), strict=True)
+        _decide(tuple(box), score, ((row[place], its[place]) for place in ranking), settings)
+        for box, score, row, its, ranking in zip(boxes, sure, items, values, rankings, strict=True)
     ]
 
 
-def _decide(box: list[float], score: float, items: list[Item], values: list[float], settings: Refinements) -> Product:
+def _decide(box: Box, score: float, nearest: Iterable[tuple[Item, float]], settings: Refinements) -> Product:
     best: dict[str, tuple[Item, float]] = {}
-    for item, value in sorted(zip(items, values, strict=True), key=lambda pair: -pair[1]):
-        best.setdefault(item.sku, (item, min(value, 1)))
-    ranked = list(best.values())[:CANDIDATES]
-    candidates = [Candidate(item.sku, round(value, 3)) for item, value in ranked]
+    for match in nearest:
+        best.setdefault(match[0].sku, match)
+        if len(best) == CANDIDATES:
+            break
+    ranked = list(best.values())
+    candidates = [Candidate(item.sku, value) for item, value in ranked]
     if ranked and ranked[0][1] >= settings.similarity:
         (item, first), second = ranked[0], ranked[1][1] if len(ranked) > 1 else -1
         if 1 - first < settings.ratio * (1 - second):
-            return Product(as_box(box), round(score, 3), item.sku, item.name, candidates)
-    return Product(as_box(box), round(score, 3), candidates=candidates)
+            return Product(box, score, item.sku, item.name, candidates)
+    return Product(box, score, candidates=candidates)
