@@ -34,6 +34,8 @@ def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
         with PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source), formats=FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
+            if (picture.format, picture.mode) == ("JPEG", "RGB"):
+                return _photo(source.read_bytes() if isinstance(source, Path) else source)
             PIL.ImageOps.exif_transpose(picture, in_place=True)
             return _pixels(picture, keep_alpha)
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
@@ -44,6 +46,13 @@ def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
         raise AisledError(f"{name} is not a {', '.join(FORMATS)} picture; save it as one") from None
     except (OSError, ValueError, SyntaxError) as error:
         raise AisledError(f"{name} cannot be read ({error}); copy or save it again") from None
+
+
+def _photo(jpeg: bytes) -> Image:
+    """Pillow decodes as fast, but takes as long again to hand the pixels over."""
+    if (image := cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
+        raise ValueError("it is truncated or damaged")
+    return image
 
 
 def _pixels(picture: PIL.Image.Image, keep_alpha: bool) -> Image:
@@ -80,8 +89,10 @@ def resize(image: Image, size_wh: tuple[int, int]) -> Image:
             image = cv2.addWeighted(image[::2], 0.5, image[1::2], 0.5, 0)
         elif across == down and min(height, width) > UNNOTICED:
             image = halved(image)
-        else:
-            image = cv2.resize(image, (width // across, height // down))
+        else:  # an axis that needs no halving goes straight to its size
+            image = cv2.resize(
+                image, (width // 2 if across > 1 else size_wh[0], height // 2 if down > 1 else size_wh[1])
+            )
 
 
 def halved(image: Image) -> Image:

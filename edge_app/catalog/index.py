@@ -12,7 +12,7 @@ import hnswlib
 import numpy as np
 
 from edge_app.arrays import Array
-from edge_app.catalog.store import Reference
+from edge_app.catalog.store import Reference, vectors_of
 from edge_app.files import sha256_of
 
 LINKS, BUILD_EFFORT, SEARCH_EFFORT = 24, 160, 160
@@ -27,7 +27,7 @@ class Index:
         self._live = {(one.item.sku, one.digest): label for label, one in enumerate(references)}
         self._lock = threading.Lock()
         self._graph = hnswlib.Index("ip", dimensions)
-        vectors = np.array([one.vector for one in references], np.float32).reshape(-1, dimensions)
+        vectors = vectors_of(references)
         prefix = None
         if cache and len(references) >= CACHE_FROM:
             key = hashlib.sha256(platform.machine().encode())
@@ -78,7 +78,7 @@ class Index:
                 self.references.append(reference)
                 if label >= self._graph.get_max_elements():
                     self._graph.resize_index(label + label // 8 + 16)
-                self._graph.add_items(reference.vector[None].astype(np.float32), [label])
+                self._graph.add_items(vectors_of([reference]), [label])
 
     def search(self, vectors: Array, count: int) -> tuple[Array, Array]:
         """Positions in `references` and cosine similarities, nearest first."""
@@ -91,7 +91,7 @@ class Index:
                 return labels.astype(int), 1 - distances
             except RuntimeError:  # deletions or twins left too few references reachable
                 live = np.array(list(self._live.values()))
-                similarities = vectors @ np.array([self.references[label].vector for label in live], np.float32).T
+                similarities = vectors @ vectors_of([self.references[label] for label in live]).T
                 order = np.argsort(-similarities)[:, :count]
                 return live[order], np.take_along_axis(similarities, order, 1)
 

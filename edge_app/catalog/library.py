@@ -11,7 +11,7 @@ import numpy as np
 from edge_app.catalog.build import add_references, refresh
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source
-from edge_app.catalog.store import Item, Reference, by_gtin, open_catalog
+from edge_app.catalog.store import Item, Reference, by_gtin, open_catalog, vectors_of
 from edge_app.errors import AisledError
 from edge_app.files import sha256_of
 from edge_app.shelf.embed import Embedder
@@ -87,7 +87,9 @@ class Library:
             old, new = items.get(one.item.sku, one.item), one.item
             items[new.sku] = Item(new.sku, new.name or old.name, new.category or old.category, new.gtin or old.gtin)
         kept = {(one.item.sku, one.digest): one for one in [one for one in base if one.item.sku not in hidden] + added}
-        self.references = [replace(one, item=items[sku]) for (sku, _), one in kept.items()]
+        self.references = [
+            one if one.item is items[sku] else replace(one, item=items[sku]) for (sku, _), one in kept.items()
+        ]
         for scope, index in self._indexes.items():
             index.update([one for one in self.references if scope.holds(one.item)])
         self.by_gtin = by_gtin(one.item for one in self.references)
@@ -122,7 +124,7 @@ class Library:
     def look_alikes(self) -> list[tuple[Item, Item, float]]:
         """Pairs of products too alike to tell apart, the most alike first."""
         index, pairs = self.index(), dict[tuple[str, ...], tuple[Item, Item, float]]()
-        found = index.search(np.array([one.vector for one in self.references], np.float32), 12)
+        found = index.search(vectors_of(self.references), 12)
         for one, labels, similarities in zip(self.references, *found, strict=True):
             for label, similarity in zip(labels, similarities.tolist(), strict=True):
                 other = index.references[label].item

@@ -1,7 +1,7 @@
 """The catalogue file: an SQLite database of products, their reference cut-outs, and the vectors made from those."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,8 +46,14 @@ def by_gtin(items: Iterable[Item]) -> dict[str, Item]:
 class Reference:
     item: Item
     digest: str
-    vector: Array
-    local: Array
+    vector: bytes
+    """As stored, in half precision: an array for each would double a catalogue's memory."""
+    local: bytes
+
+
+def vectors_of(references: Sequence[Reference]) -> Array:
+    halves = np.frombuffer(b"".join(one.vector for one in references), "<f2")
+    return halves.reshape(len(references), -1 if references else 0).astype(np.float32)
 
 
 class Catalog:
@@ -68,10 +74,7 @@ class Catalog:
         query = (
             "SELECT products.*, digest, vector, local FROM products JOIN links USING (sku) JOIN pictures USING (digest)"
         )
-        return [
-            Reference(Item(*row[:4]), row[4], np.frombuffer(row[5], "<f2"), np.frombuffer(row[6], np.int8))
-            for row in self._db.execute(f"{query} ORDER BY sku, digest")
-        ]
+        return [Reference(Item(*row[:4]), *row[4:]) for row in self._db.execute(f"{query} ORDER BY sku, digest")]
 
     def picture(self, digest: str) -> tuple[str, bytes, bytes, bytes] | None:
         """The embedder, vector, local features and cut-out stored for a source image."""

@@ -25,9 +25,19 @@ class Commands(click.Group):
             raise click.ClickException(f"{error}; check the path, its rights and the disk") from None
 
 
+def _hold_opencv_to(_context: click.Context, _option: click.Parameter, threads: int | None) -> int | None:
+    if threads:
+        import cv2
+
+        cv2.setNumThreads(threads)
+    return threads
+
+
 PATH = click.Path(path_type=Path, readable=False)
 models_option = click.option("--models", type=PATH, help="A folder of models, in place of the shipped ones.")
-threads_option = click.option("--threads", type=click.IntRange(1, 64), help="Default: one a core, up to four.")
+threads_option = click.option(
+    "--threads", type=click.IntRange(1, 64), callback=_hold_opencv_to, help="Default: one a core, up to four."
+)
 config_option = click.option("--config", type=PATH, default="aisled.toml", show_default=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 

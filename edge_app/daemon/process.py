@@ -6,6 +6,8 @@ import signal
 import time
 from pathlib import Path
 
+import cv2
+
 from edge_app.config import Config, load_config
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
@@ -18,11 +20,12 @@ log = logging.getLogger(__name__)
 def serve(path: Path) -> None:
     """Run until SIGTERM or SIGINT. SIGHUP loads the config again, and a bad one leaves the old in force."""
     signals: list[int] = []
-    system.share_one_heap()
+    system.keep_the_heap_small()
     daemon = Daemon(config := load_config(path))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
     while True:
+        cv2.setNumThreads(config.threads or -1)
         with daemon:
             system.notify_systemd("READY=1")
             new = _supervise(daemon, path, signals)

@@ -26,7 +26,6 @@ from edge_app.daemon.poses import Poses
 from edge_app.daemon.state import State
 from edge_app.daemon.watcher import Watcher
 from edge_app.errors import AisledError
-from edge_app.mqtt.broker import EmbeddedBroker
 from edge_app.mqtt.home_assistant import discovery
 from edge_app.mqtt.link import Link
 from edge_app.mqtt.outbox import Outbox
@@ -68,6 +67,8 @@ class Daemon:
             stack.callback(self._updater.close)
             stack.callback(self._state.delete, "counters", "edgetpu")
             if not config.mqtt.url:
+                from edge_app.mqtt.broker import EmbeddedBroker
+
                 stack.callback(EmbeddedBroker(config.mqtt.embedded_port).stop)
             self._link = Link(config.mqtt, f"aisled/{config.store}/{config.device}/", self._outbox, self._on_message)
             self._resources = stack.pop_all()

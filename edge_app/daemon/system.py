@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
-TIME_ERROR, M_ARENA_MAX = 5, -8
+TIME_ERROR, M_MMAP_THRESHOLD, M_ARENA_MAX = 5, -3, -8
 
 
 def clock_synced() -> bool:
@@ -39,7 +39,8 @@ def watchdog_seconds() -> float | None:
     return int(os.environ["WATCHDOG_USEC"]) / 1e6 if "WATCHDOG_USEC" in os.environ else None
 
 
-def share_one_heap() -> None:
-    """By default glibc keeps a heap for each thread, and each holds on to a few freed frames."""
+def keep_the_heap_small() -> None:
+    """By default glibc keeps a heap for each thread, and after a few frames puts them there too, leaving holes."""
     if hasattr(_LIBC, "mallopt"):
         _LIBC.mallopt(M_ARENA_MAX, 1)
+        _LIBC.mallopt(M_MMAP_THRESHOLD, 2**20)

@@ -5,14 +5,14 @@ import logging
 import threading
 from contextlib import suppress
 
+from amqtt.broker import Broker
+from amqtt.errors import BrokerError
+
 from edge_app.errors import AisledError
 
 
 class EmbeddedBroker:
     def __init__(self, port: int):
-        from amqtt.broker import Broker
-        from amqtt.errors import BrokerError
-
         for name in ("amqtt", "transitions"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         settings = {

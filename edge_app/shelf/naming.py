@@ -67,9 +67,9 @@ def name_packs(xyxy: Array, scores: Array, seen: Descriptions, index: Index, set
     labels, similarities = index.search(vectors, NEIGHBOURS)
     items = [[index.references[label].item for label in row] for row in labels.tolist()]
     if labels.size and settings.local_weight:
-        distinct, where = np.unique(labels, return_inverse=True)
-        local = np.array([index.references[label].local for label in distinct], np.float32) / 127
-        agreement = local_agreement(seen.local, local[where].reshape(*labels.shape, *seen.local.shape[1:]))
+        local = np.frombuffer(b"".join(index.references[label].local for label in labels.ravel().tolist()), np.int8)
+        local = local.reshape(*labels.shape, *seen.local.shape[1:])
+        agreement = local_agreement(seen.local / 127, local.astype(np.float32))
         similarities = similarities + settings.local_weight * (agreement - agreement.max(1, keepdims=True))
     if labels.size and settings.category_weight:
         category, votes = Counter(row[0].category for row in items).most_common(1)[0]

@@ -1,6 +1,7 @@
 """What the other tasks say about the pack that a barcode or a date lies on."""
 
 from dataclasses import dataclass
+from weakref import ref
 
 import numpy as np
 
@@ -22,13 +23,13 @@ class Packs:
 
     shelf: ShelfTask | None
     barcode: Idling[Barcode] | None
-    _frame: Frame | None = None
+    _frame: "ref[Frame] | None" = None
     _layout: Layout | None = None
     _barcodes: list[Barcode] | None = None
 
     def _turn_to(self, frame: Frame) -> None:
-        if frame is not self._frame:
-            self._frame, self._layout, self._barcodes = frame, None, None
+        if not self._frame or self._frame() is not frame:
+            self._frame, self._layout, self._barcodes = ref(frame), None, None
 
     def barcodes(self, frame: Frame) -> list[Barcode]:
         self._turn_to(frame)

@@ -95,7 +95,7 @@ def test_another_embedders_vectors_are_made_again_and_a_newer_format_is_refused(
     with closing(sqlite3.connect(copy, isolation_level=None)) as db:
         db.execute("UPDATE pictures SET embedder = 'another', vector = x'0000' WHERE rowid % 2")
         fresh, rebuilt = (Library(embedder, path).references for path in (catalog, copy))
-        assert np.array_equal([one.vector for one in fresh], [one.vector for one in rebuilt])
+        assert [one.vector for one in fresh] == [one.vector for one in rebuilt]
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(AisledError, match="upgrade aisled"):
         Library(embedder, copy)
@@ -124,7 +124,7 @@ def test_a_white_panel_stays_part_of_the_pack():
 def test_the_index_matches_exact_search_follows_changes_and_survives_a_bad_cache(tmp_path):
     rng = np.random.default_rng(0)
     vectors = unit(rng.normal(size=(1500, 32))).astype(np.float16)
-    references = [Reference(Item(str(number)), "", vector, vector) for number, vector in enumerate(vectors)]
+    references = [Reference(Item(str(number)), "", vector.tobytes(), b"") for number, vector in enumerate(vectors)]
     queries = unit(rng.normal(size=(50, 32))).astype(np.float32)
     exact = np.argsort(-queries @ vectors.T.astype(np.float32))[:, :5]
     for damaged in (False, True, False):
@@ -132,7 +132,7 @@ def test_the_index_matches_exact_search_follows_changes_and_survives_a_bad_cache
         assert np.mean(index.search(queries, 5)[0] == exact) > 0.99
         (cache,) = tmp_path.iterdir()
         cache.write_bytes(cache.read_bytes()[: 999 if damaged else None])
-    index.update([*references[:2], Reference(Item("new"), "", queries[0], queries[0])])
+    index.update([*references[:2], Reference(Item("new"), "", queries[0].astype(np.float16).tobytes(), b"")])
     assert [index.references[label].item.sku for label in index.search(queries, 5)[0][0]][::3] == ["new"]
 
 

@@ -11,7 +11,7 @@ from edge_app.boxes import as_xyxy
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source, read_sources
-from edge_app.catalog.store import Item, Reference
+from edge_app.catalog.store import Item, Reference, vectors_of
 from edge_app.evaluation import score_folder, score_shelves
 from edge_app.images import encode, read_image
 from edge_app.inference.bundle import Bundle
@@ -88,7 +88,7 @@ def large_catalogues(data: Path, models: Path | None) -> Rows:
     yield "3,200, no category vote", None, *(scores[metric] for metric in METRICS)
 
     # Real embeddings of recoloured packs are too slow to make 100,000 of, so real ones are mixed in pairs and jittered.
-    rng, real = np.random.default_rng(0), np.array([one.vector for one in task.index.references], np.float32)
+    rng, real = np.random.default_rng(0), vectors_of(task.index.references)
     crops = [recolour(read_image(source.image), rng) for source in sources[::8]]
     queries = embedder.describe(crops).vectors
     yield "references", "index s", "recall@5", "ms a query"
@@ -97,7 +97,8 @@ def large_catalogues(data: Path, models: Path | None) -> Rows:
         vectors = unit(one + 0.5 * other + rng.normal(0, 0.02, one.shape)).astype(np.float16)
         start = time.perf_counter()
         index = Index(
-            [Reference(Item(str(number)), "", vector, vector) for number, vector in enumerate(vectors)], real.shape[1]
+            [Reference(Item(str(number)), "", vector.tobytes(), b"") for number, vector in enumerate(vectors)],
+            real.shape[1],
         )
         built = time.perf_counter()
         found = index.search(queries, 5)[0]
