@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from edge_app.daemon.service import Daemon
     from edge_app.errors import AisledError
     from edge_app.findings import Barcode, Candidate, Hazard, PrintedDate, Product
-    from edge_app.images import read_image
+    from edge_app.pictures.images import read_image
 
 __all__ = [
     "AisledError",
@@ -28,7 +28,7 @@ _HOMES = {
     "Analyzer": "api",
     "Daemon": "daemon.service",
     "load_config": "config",
-    "read_image": "images",
+    "read_image": "pictures.images",
 }
 
 

@@ -7,16 +7,16 @@ from typing import get_args
 
 from edge_app.arrays import Box, Image
 from edge_app.barcode.task import BarcodeTask
-from edge_app.boxes import as_box
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.library import Library
 from edge_app.catalog.store import by_gtin, open_catalog
 from edge_app.errors import AisledError
 from edge_app.expiry.task import ExpiryTask
 from edge_app.findings import Barcode, DateOrder, Hazard, PrintedDate, Product
 from edge_app.hazard.task import HazardTask
-from edge_app.images import to_bgr
 from edge_app.inference.bundle import Bundle
-from edge_app.shelf.embed import Embedder
+from edge_app.pictures.boxes import as_box
+from edge_app.pictures.images import to_bgr
 from edge_app.shelf.task import ShelfTask
 
 

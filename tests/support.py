@@ -17,7 +17,7 @@ import paho.mqtt.client as paho
 import pytest
 import tomli_w
 
-from edge_app.demo.show import free_port
+from edge_app.cli.demo import free_port
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -177,7 +177,7 @@ class Scene:
 
     def show(self, image):
         from edge_app.files import replace_file
-        from edge_app.images import encode
+        from edge_app.pictures.images import encode
 
         replace_file(self.folder / "now.jpg", encode(image, quality=92))
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.boxes import crop
-from edge_app.demo.store import SPILL_BOX, gtin_of, sku_of, write_video
-from edge_app.evaluation import average_precision
-from edge_app.images import encode, to_bgr
+from edge_app.measure.evaluation import average_precision
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import encode, to_bgr
+from edge_app.render.sample_store import SPILL_BOX, gtin_of, sku_of, write_video
 from tests.support import Scene, aisled, camera, data, json_lines, write_config
 
 

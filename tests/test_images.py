@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from edge_app import AisledError, read_image
-from edge_app.images import encode, resize, to_bgr
+from edge_app.pictures.images import encode, resize, to_bgr
 
 
 def test_a_photo_is_turned_by_its_exif_tag(tmp_path):

@@ -8,10 +8,10 @@ import zxingcpp
 
 from edge_app.arrays import Image
 from edge_app.barcode import gs1
-from edge_app.boxes import crop
 from edge_app.gtin import normal_gtin
-from edge_app.images import shrink
-from edge_app.regions import Region
+from edge_app.inference.regions import Region
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import shrink
 
 Format = zxingcpp.BarcodeFormat
 SHORT = {"EAN8": (Format.EAN8, 67), "UPCE": (Format.UPCE, 51)}

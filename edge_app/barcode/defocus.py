@@ -111,7 +111,7 @@ class _Model:
         responses = np.interp(self._modules - self._edge_places()[:, None], reach, step) * self._gain
         responses = responses.astype(np.float32)
         responses[MODULES + 1 :] *= -1
-        inks = sum(responses[edge] for edge in _SYMBOL_EDGE_NUMBERS)
+        inks = responses[_SYMBOL_EDGE_NUMBERS].sum(0)
         wanted = self._paper - self.light - _GUARD_EDGES @ responses
         own, pairs = (
             np.einsum("psx,psx->ps", inks, inks) - 2 * inks @ wanted,

@@ -11,11 +11,11 @@ from edge_app.barcode import classic
 from edge_app.barcode.decode import Reading, likeliest, place_positions, read_columns, softmax, spelt, turned
 from edge_app.barcode.defocus import fit_bars
 from edge_app.barcode.symbols import KINDS, PLACES, STRIP_REACH, levelled, symbols_of, turned_over
-from edge_app.boxes import as_xyxy, coverage
 from edge_app.catalog.store import Item
 from edge_app.findings import Barcode
 from edge_app.inference.model import Network
-from edge_app.regions import Region, locate_regions
+from edge_app.inference.regions import Region, locate_regions
+from edge_app.pictures.boxes import as_xyxy, coverage
 
 OTHER = KINDS.index("other")
 MOST_REGIONS = 64

@@ -5,8 +5,8 @@ from functools import cached_property
 import cv2
 
 from edge_app.arrays import Image
-from edge_app.images import shrink
 from edge_app.payloads import Pose
+from edge_app.pictures.images import shrink
 
 SMALL_SIDE = 320
 

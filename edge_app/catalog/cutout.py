@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Image
-from edge_app.images import shrink
+from edge_app.pictures.images import shrink
 from edge_app.render.paint import opaque, trim
 
 LONGEST_SIDE = 192

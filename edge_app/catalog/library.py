@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from edge_app.catalog.build import add_references, refresh
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source
 from edge_app.catalog.store import Item, Reference, by_gtin, open_catalog, vectors_of
 from edge_app.errors import AisledError
 from edge_app.files import sha256_of
-from edge_app.shelf.embed import Embedder
 
 
 @dataclass(frozen=True)

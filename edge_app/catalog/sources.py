@@ -9,7 +9,7 @@ from pathlib import Path
 from edge_app.catalog.store import Item
 from edge_app.errors import AisledError
 from edge_app.gtin import normal_gtin
-from edge_app.images import list_images
+from edge_app.pictures.images import list_images
 from edge_app.tables import read_table
 
 SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)

@@ -89,7 +89,7 @@ def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None
 def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **options: Any) -> None:
     """Score a task on a labelled folder. Its catalog.csv, if it has one, stands in for --catalog."""
     from edge_app.api import Analyzer
-    from edge_app.evaluation import score_folder
+    from edge_app.measure.evaluation import score_folder
 
     scores = score_folder(Analyzer(**options), task, folder, split)
     if as_json:
@@ -118,7 +118,7 @@ def export(config: Path, folder: Path) -> None:
 )
 def demo(keep: Path | None, live: bool | None) -> None:
     """Run the daemon on a rendered sample store, and show its events."""
-    from edge_app.demo.show import run_demo
+    from edge_app.cli.demo import run_demo
 
     run_demo(keep, sys.stdin.isatty() and sys.stdout.isatty() if live is None else live)
 
@@ -149,7 +149,7 @@ def doctor(config: Path, frames: Path | None) -> None:
     """Check this device, and say how to mend what is wrong."""
     from tempfile import mkdtemp
 
-    from edge_app.doctor import examine
+    from edge_app.cli.doctor import examine
 
     levels = set()
     for verdict in examine(config, frames or Path(mkdtemp(prefix="aisled-"))):
@@ -166,9 +166,9 @@ def doctor(config: Path, frames: Path | None) -> None:
 @analyzer_options
 def bench(tasks: tuple[str, ...], image: Path | None, seconds: float, as_json: bool, **options: Any) -> None:
     """Time each task on this board, stage by stage."""
-    from edge_app import timing
     from edge_app.api import Analyzer
-    from edge_app.images import read_image
+    from edge_app.measure import timing
+    from edge_app.pictures.images import read_image
 
     frames = {
         task: read_image(image) if image else frame

@@ -16,10 +16,10 @@ from edge_app.api import Analyzer
 from edge_app.arrays import Image
 from edge_app.cameras.sources import video_shots
 from edge_app.cli.base import printable
-from edge_app.drawing import caption, draw
 from edge_app.errors import AisledError
 from edge_app.findings import Finding
-from edge_app.images import IMAGE_SUFFIXES, encode, list_images, read_image
+from edge_app.pictures.drawing import caption, draw
+from edge_app.pictures.images import IMAGE_SUFFIXES, encode, list_images, read_image
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg"}
 KEYS = {"hazard": "hazards", "shelf": "products", "barcode": "barcodes", "expiry": "dates"}

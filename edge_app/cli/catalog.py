@@ -12,14 +12,14 @@ from edge_app.cli.base import PATH, echo_table, json_option, models_option, thre
 from edge_app.errors import AisledError
 
 if TYPE_CHECKING:
-    from edge_app.shelf.embed import Embedder
+    from edge_app.catalog.embed import Embedder
 
 catalog_argument = click.argument("path", metavar="CATALOG", type=PATH)
 
 
 def embedder_of(models: Path | None, threads: int | None) -> "Embedder":
+    from edge_app.catalog.embed import Embedder
     from edge_app.inference.bundle import Bundle
-    from edge_app.shelf.embed import Embedder
 
     return Embedder(Bundle(models, threads or os.cpu_count()).model("embedder"))
 

@@ -19,10 +19,10 @@ from edge_app.config import explain
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.lane import Lanes
 from edge_app.daemon.watcher import Watcher
-from edge_app.drawing import draw
 from edge_app.errors import AisledError
-from edge_app.images import encode, shrink
 from edge_app.payloads import COMMANDS, CloseReason, Reply, Request
+from edge_app.pictures.drawing import draw
+from edge_app.pictures.images import encode, shrink
 from edge_app.tracking.alerts import AlertBook
 from edge_app.tracking.offers import Offers
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from edge_app.arrays import Image
 from edge_app.barcode.task import BarcodeTask
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.library import Library, Scope
 from edge_app.catalog.store import Item
 from edge_app.config import Camera, Config, Task
@@ -13,7 +14,6 @@ from edge_app.findings import Finding
 from edge_app.hazard.task import HazardTask
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.model import Model
-from edge_app.shelf.embed import Embedder
 from edge_app.shelf.task import ShelfTask
 
 DEVICE_CATALOG = "added.catalog"

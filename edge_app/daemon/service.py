@@ -23,15 +23,15 @@ from edge_app.daemon.commands import Commands
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.lane import Lanes
 from edge_app.daemon.poses import Poses
-from edge_app.daemon.state import State
+from edge_app.daemon.updater import Updater
 from edge_app.daemon.watcher import Watcher
 from edge_app.errors import AisledError
 from edge_app.mqtt.home_assistant import discovery
 from edge_app.mqtt.link import Link
 from edge_app.mqtt.outbox import Outbox
 from edge_app.payloads import CameraState, Health, Pose, Update
+from edge_app.state import State
 from edge_app.tracking.alerts import AlertBook
-from edge_app.updates.updater import Updater
 
 log = logging.getLogger(__name__)
 TICK_S, HEALTH_S, FLUSH_S = 0.25, 10, 30

@@ -10,7 +10,7 @@ from edge_app.expiry.dates import Mention, kinds, meanings, mentions, settle
 from edge_app.expiry.text import STRIP, Line, decode, levelled
 from edge_app.findings import DateKind, DateOrder, PrintedDate
 from edge_app.inference.model import Network
-from edge_app.regions import Region, locate_regions
+from edge_app.inference.regions import Region, locate_regions
 
 MOST_REGIONS = 16
 TILE = 1400

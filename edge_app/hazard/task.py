@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Box, Image
-from edge_app.boxes import as_box, crop
 from edge_app.findings import Hazard
 from edge_app.inference.model import Network, sigmoid
+from edge_app.pictures.boxes import as_box, crop
 
 EXTENT_SHARE = 0.7
 """A hazard extends over the cells that reach this share of the threshold."""

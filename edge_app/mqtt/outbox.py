@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 
-from edge_app.daemon.state import State
+from edge_app.state import State
 
 SEQ_BLOCK = 1000
 """Sequence numbers are reserved on disk this many at a time, so that none is used twice after a crash."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
-from edge_app.images import resize
+from edge_app.pictures.images import resize
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, shade
 
 CEILING_M = 4.5

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
-from edge_app.images import resize
+from edge_app.pictures.images import resize
 from edge_app.render.packs import crumple
 from edge_app.render.paint import Colour, blend, colour, filled, log_uniform, noise, opaque, paste, pick, shade, turn
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Box, Image
-from edge_app.boxes import as_xyxy
-from edge_app.images import resize
+from edge_app.pictures.boxes import as_xyxy
+from edge_app.pictures.images import resize
 from edge_app.render.packs import crumple, glare
 from edge_app.render.paint import (
     colour,

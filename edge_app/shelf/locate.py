@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import areas, as_xyxy, crop, near_pairs, shared_area, sizes_wh, spans
-from edge_app.images import shrink
 from edge_app.inference.model import Network, sigmoid
+from edge_app.pictures.boxes import areas, as_xyxy, crop, near_pairs, shared_area, sizes_wh, spans
+from edge_app.pictures.images import shrink
 
 STRIDE = 8
 CANDIDATE_SCORE = 0.1

@@ -8,11 +8,11 @@ from functools import reduce
 import numpy as np
 
 from edge_app.arrays import Array, Box
-from edge_app.boxes import centres, near_pairs, sizes_wh
+from edge_app.catalog.embed import Descriptions
 from edge_app.catalog.index import Index
 from edge_app.catalog.store import Item
 from edge_app.findings import Candidate, Product
-from edge_app.shelf.embed import Descriptions
+from edge_app.pictures.boxes import centres, near_pairs, sizes_wh
 
 NEIGHBOURS = 12
 CANDIDATES = 5

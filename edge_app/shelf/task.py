@@ -3,11 +3,11 @@
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import areas, as_box, as_xyxy, centres, crop
+from edge_app.catalog.embed import Descriptions, Embedder, unit
 from edge_app.catalog.index import Index
 from edge_app.findings import Product
 from edge_app.inference.model import Network
-from edge_app.shelf.embed import Descriptions, Embedder, unit
+from edge_app.pictures.boxes import areas, as_box, as_xyxy, centres, crop
 from edge_app.shelf.locate import Layout, locate_packs
 from edge_app.shelf.naming import Refinements, name_packs
 

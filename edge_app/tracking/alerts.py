@@ -9,11 +9,11 @@ from typing import Any
 
 from edge_app.arrays import Image
 from edge_app.cameras.frames import Frame
-from edge_app.daemon.state import State
 from edge_app.errors import AisledError
-from edge_app.images import encode, shrink
 from edge_app.mqtt.outbox import Outbox
 from edge_app.payloads import CloseReason, Details, Event, EventType
+from edge_app.pictures.images import encode, shrink
+from edge_app.state import State
 
 SNAPSHOT_SIDE = 480
 MOST_OPEN = 100

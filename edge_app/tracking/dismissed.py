@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from edge_app.daemon.state import read_state
 from edge_app.errors import AisledError
+from edge_app.state import read_state
 
 
 def export_dismissed(state_dir: Path, folder: Path) -> int:

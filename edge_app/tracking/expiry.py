@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from edge_app.arrays import Box
-from edge_app.boxes import crop
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
 from edge_app.findings import PrintedDate
 from edge_app.payloads import Details
+from edge_app.pictures.boxes import crop
 from edge_app.tracking.alerts import MOST_OPEN, AlertBook
 from edge_app.tracking.eyesight import View
 from edge_app.tracking.facings import shelf_details

@@ -9,8 +9,8 @@ import numpy as np
 from edge_app.arrays import Array
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
-from edge_app.images import resize
 from edge_app.payloads import CameraState, Details
+from edge_app.pictures.images import resize
 from edge_app.tracking.alerts import AlertBook
 
 STALLED_S, FROZEN_S = 6, 8

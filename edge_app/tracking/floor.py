@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Box, Image
-from edge_app.boxes import crop
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
 from edge_app.findings import Hazard
 from edge_app.hazard.task import FloorMap
 from edge_app.payloads import CloseReason, Details
+from edge_app.pictures.boxes import crop
 from edge_app.tracking.alerts import MOST_OPEN, AlertBook
 from edge_app.tracking.eyesight import View
 from edge_app.tracking.looks import look_of

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_box, as_xyxy, coverage, iou
 from edge_app.cameras.frames import Frame
 from edge_app.config import Alerts, Camera
 from edge_app.findings import Hazard
 from edge_app.hazard.task import FloorMap
+from edge_app.pictures.boxes import as_box, as_xyxy, coverage, iou
 from edge_app.tracking.alerts import AlertBook
 from edge_app.tracking.eyesight import View
 from edge_app.tracking.floor import CLEAN_SCORE, KEEP_SHARE, FloorTracker, Mark, Spot, polygon_mask, shares

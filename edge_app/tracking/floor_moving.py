@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_app.boxes import as_box, as_xyxy, centres, sizes_wh
 from edge_app.cameras.frames import Frame
 from edge_app.config import Geometry
 from edge_app.findings import Hazard
 from edge_app.hazard.task import FloorMap
+from edge_app.pictures.boxes import as_box, as_xyxy, centres, sizes_wh
 from edge_app.tracking.eyesight import View
 from edge_app.tracking.floor import CLEAN_SCORE, KEEP_SHARE, FloorTracker, Mark, Spot
 from edge_app.tracking.ground import Ground

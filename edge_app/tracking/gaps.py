@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from edge_app.arrays import Array
-from edge_app.boxes import as_box, as_xyxy, coverage, crop, intersections, sizes_wh
 from edge_app.cameras.frames import Frame
 from edge_app.payloads import Details, Gap
+from edge_app.pictures.boxes import as_box, as_xyxy, coverage, crop, intersections, sizes_wh
 from edge_app.tracking.alerts import MOST_OPEN, AlertBook
 
 REPLAN_SHARE, REPLAN_LEAST = 0.4, 10

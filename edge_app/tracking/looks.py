@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import crop
 from edge_app.cameras.frames import Frame
-from edge_app.images import resize
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import resize
 
 T = TypeVar("T")
 SIDE = 12

@@ -5,12 +5,12 @@ import uuid
 import numpy as np
 
 from edge_app.arrays import Array
-from edge_app.boxes import crop
 from edge_app.cameras.frames import Frame
 from edge_app.errors import AisledError
 from edge_app.findings import Barcode, Product
-from edge_app.images import encode, shrink
 from edge_app.payloads import Offer
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import encode, shrink
 from edge_app.tracking.alerts import AlertBook
 
 MOST_WAITING, MOST_REMEMBERED = 30, 500

@@ -6,9 +6,9 @@ from weakref import ref
 import numpy as np
 
 from edge_app.arrays import Array, Box
-from edge_app.boxes import as_xyxy, centres, coverage
 from edge_app.cameras.frames import Frame
 from edge_app.findings import Barcode, Product
+from edge_app.pictures.boxes import as_xyxy, centres, coverage
 from edge_app.shelf.locate import Layout
 from edge_app.shelf.task import ShelfTask
 from edge_app.tracking.looks import Idling

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_box, as_xyxy, coverage, match, sizes_wh
 from edge_app.cameras.frames import Frame
+from edge_app.catalog.embed import Descriptions
 from edge_app.config import Alerts, Camera
 from edge_app.findings import Product
 from edge_app.payloads import Event
-from edge_app.shelf.embed import Descriptions
+from edge_app.pictures.boxes import as_box, as_xyxy, coverage, match, sizes_wh
 from edge_app.shelf.locate import Layout
 from edge_app.shelf.task import ShelfTask
 from edge_app.tracking.alerts import AlertBook

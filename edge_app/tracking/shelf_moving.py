@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array
-from edge_app.boxes import as_xyxy, coverage
 from edge_app.cameras.frames import Frame
 from edge_app.config import Camera
-from edge_app.images import shrink
+from edge_app.pictures.boxes import as_xyxy, coverage
+from edge_app.pictures.images import shrink
 from edge_app.shelf.task import ShelfTask
 from edge_app.tracking.alerts import AlertBook
 from edge_app.tracking.eyesight import View

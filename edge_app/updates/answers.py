@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_app.catalog.embed import Embedder, unit
 from edge_app.errors import AisledError
-from edge_app.images import read_image
 from edge_app.inference.bundle import Bundle
-from edge_app.shelf.embed import Embedder, unit
+from edge_app.pictures.images import read_image
 
 PICTURE, ANSWERS = "question.png", "answers.json"
 KEPT_VALUES = 4096

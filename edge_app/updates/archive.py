@@ -13,13 +13,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from edge_app.catalog.build import refresh
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.store import open_catalog
 from edge_app.errors import AisledError
 from edge_app.files import sha256_of, sync
-from edge_app.images import encode
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import MANIFEST
-from edge_app.shelf.embed import Embedder
+from edge_app.pictures.images import encode
 from edge_app.updates import answers, keys
 from edge_app.updates.slots import CATALOG
 
@@ -40,7 +40,7 @@ class Contents(BaseModel):
 
 
 def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Path | None) -> Contents:
-    from edge_app.demo.store import SampleStore
+    from edge_app.render.sample_store import SampleStore
 
     signer, bundle = keys.load_key(key), Bundle(models, cpu_because="packing runs on the desktop")
     embedder = Embedder(bundle.model("embedder"))

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from edge_app import AisledError
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.cutout import cut_out
+from edge_app.catalog.embed import unit
 from edge_app.catalog.index import Index
 from edge_app.catalog.library import Library
 from edge_app.catalog.sources import read_sources
 from edge_app.catalog.store import Item, Reference
-from edge_app.shelf.embed import unit
 from edge_app.tables import read_table
 from tests.support import aisled, json_lines
 

@@ -13,9 +13,9 @@ import pytest
 import trustme
 
 from edge_app.catalog.store import open_catalog
-from edge_app.daemon.state import read_state
-from edge_app.demo.show import free_port
-from edge_app.demo.store import SPILL_BOX, write_video
+from edge_app.cli.demo import free_port
+from edge_app.render.sample_store import SPILL_BOX, write_video
+from edge_app.state import read_state
 from tests.support import (
     Mosquitto,
     Running,
@@ -132,9 +132,7 @@ def test_a_damaged_state_file_is_kept_and_its_orphans_are_cleared(tmp_path, scen
 
 def test_frames_cause_no_writes(tmp_path, store, catalog, broker, heard):
     video = write_video(tmp_path / "bay.avi", [store.shelf()] * 200)
-    count = (
-        "import edge_app.daemon.state as s; w = s.State._write; s.State._write = lambda self: print('write') or w(self)"
-    )
+    count = "import edge_app.state as s; w = s.State._write; s.State._write = lambda self: print('write') or w(self)"
     with Running(
         write_config(tmp_path, [camera(video, "hazard", "shelf")], broker.url, catalog=catalog),
         ("run", "--replay"),

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from edge_app.daemon.lane import Lanes
 from edge_app.daemon.poses import Poses
-from edge_app.daemon.state import State
 from edge_app.mqtt.outbox import Outbox
 from edge_app.payloads import Pose
+from edge_app.state import State
 
 
 @given(st.lists(st.sampled_from(["routine", "alert", "deliver", "flush", "crash"]), max_size=25))

@@ -11,10 +11,10 @@ import paho.mqtt.client as paho
 import pytest
 
 from edge_app import read_image
-from edge_app.demo.show import free_port
-from edge_app.demo.store import SPILL_BOX, sku_of, write_video
-from edge_app.images import encode
+from edge_app.cli.demo import free_port
 from edge_app.mqtt.asyncapi import document
+from edge_app.pictures.images import encode
+from edge_app.render.sample_store import SPILL_BOX, sku_of, write_video
 from tests.support import (
     PATIENCE,
     PREFIX,

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from edge_app.cli.demo import free_port
 from edge_app.config import Site, load_site
 from edge_app.dashboard.server import run_dashboard
-from edge_app.demo.show import free_port
-from edge_app.demo.store import SPILL_BOX
-from edge_app.images import encode
+from edge_app.pictures.images import encode
+from edge_app.render.sample_store import SPILL_BOX
 from tests.support import PATIENCE, Running, Scene, listening, program, until, write_config
 from tests.tracking.test_shelves import with_newcomer
 

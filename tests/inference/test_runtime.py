@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from edge_app import AisledError, Analyzer
-from edge_app.demo.store import SPILL_BOX
 from edge_app.inference.manifest import SHIPPED, Manifest, ModelFile
+from edge_app.render.sample_store import SPILL_BOX
 from tests.support import Running, Scene, aisled, write_config
 
 # As documented: `load_delegate` raises ValueError with no device, and a bad library or USB fault aborts the process.

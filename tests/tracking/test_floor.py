@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_app.demo.store import SPILL_BOX
 from edge_app.payloads import Pose
 from edge_app.render.paint import filled
+from edge_app.render.sample_store import SPILL_BOX
 from tests.support import brief
 
 OTHER_BOX = (40, 370, 190, 460)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import zxingcpp
 
-from edge_app.demo.store import gtin_of, sku_of
 from edge_app.render.paint import filled
+from edge_app.render.sample_store import gtin_of, sku_of
 from tests.support import brief
 
 EMPTY = filled((960, 540), (120, 135, 150))

@@ -3,10 +3,10 @@ import numpy as np
 
 from edge_app.catalog.sources import Source
 from edge_app.catalog.store import Item
-from edge_app.demo.store import FACINGS, PRODUCTS, sku_of
-from edge_app.images import resize
+from edge_app.pictures.images import resize
 from edge_app.render.packs import made_up_pack
 from edge_app.render.paint import paste
+from edge_app.render.sample_store import FACINGS, PRODUCTS, sku_of
 from tests.support import brief
 
 FULL = {sku_of(product): FACINGS for product in range(len(PRODUCTS))}

@@ -9,8 +9,8 @@ import pytest
 
 from edge_app import AisledError, load_config
 from edge_app.daemon.engine import Engine
-from edge_app.demo.store import SPILL_BOX
 from edge_app.inference.manifest import SHIPPED, Manifest, ModelFile
+from edge_app.render.sample_store import SPILL_BOX
 from edge_app.updates import archive, keys
 from edge_app.updates.slots import Slots
 from tests.support import Running, Scene, aisled, brief, camera, patched, until, write_config

@@ -8,8 +8,8 @@ import pytest
 import tomli_w
 
 from edge_app import load_config
-from edge_app.demo.show import free_port
-from edge_app.demo.store import SPILL_BOX
+from edge_app.cli.demo import free_port
+from edge_app.render.sample_store import SPILL_BOX
 from tests.support import (
     Mosquitto,
     Running,

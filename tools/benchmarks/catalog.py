@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.boxes import as_xyxy
 from edge_app.catalog.build import build_catalog
+from edge_app.catalog.embed import Embedder, unit
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source, read_sources
 from edge_app.catalog.store import Item, Reference, vectors_of
-from edge_app.evaluation import score_folder, score_shelves
-from edge_app.images import encode, read_image
 from edge_app.inference.bundle import Bundle
-from edge_app.labels import read_labels
+from edge_app.measure.evaluation import score_folder, score_shelves
+from edge_app.measure.labels import read_labels
+from edge_app.pictures.boxes import as_xyxy
+from edge_app.pictures.images import encode, read_image
 from edge_app.render.paint import recolour
-from edge_app.shelf.embed import Embedder, unit
 from tools.benchmarks.common import Rows, one_thread, rimi_catalog
 
 METRICS = ("top1", "product_recall", "name_precision")
@@ -91,6 +91,7 @@ def large_catalogues(data: Path, models: Path | None) -> Rows:
     rng, real = np.random.default_rng(0), vectors_of(task.index.references)
     crops = [recolour(read_image(source.image), rng) for source in sources[::8]]
     queries = embedder.describe(crops).vectors
+    yield ()
     yield "references", "index s", "recall@5", "ms a query"
     for count in (100, 10_000, 100_000):
         one, other = real[rng.integers(len(real), size=(2, count))]

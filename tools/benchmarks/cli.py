@@ -1,6 +1,8 @@
 """`aisled-tools benchmark`: the measurements behind docs/accuracy.md and docs/speed.md."""
 
+import os
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 
 import click
@@ -8,9 +10,10 @@ import click
 from edge_app.cli.base import PATH, echo_table
 
 BENCHMARKS = {
-    "float": "speed.against_float",
+    "float": "floats.against_float",
     "peers": "peers.against_peers",
-    "scaling": "speed.scaling",
+    "scaling": "scaling.larger_inputs",
+    "interfaces": "interfaces.every_interface",
     "catalog": "catalog.large_catalogues",
     "refinements": "catalog.refinements",
     "smart-inference": "smart_inference.compare",
@@ -24,12 +27,15 @@ BENCHMARKS = {
 @click.option("--data", type=PATH, default="../shared/data", show_default=True, help="The folder of public sets.")
 @click.option("--models", type=PATH, help="A folder of models, in place of the shipped ones.")
 def benchmark(name: str, data: Path, models: Path | None) -> None:
-    """Measure one thing and print a table. Run it on an idle machine."""
-    import os
-
+    """Measure one thing and print its tables. Run it on an idle machine."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     module, function = BENCHMARKS[name].split(".")
     rows = getattr(import_module(f"tools.benchmarks.{module}"), function)(data, models)
-    rows = [[f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else cell for cell in row] for row in rows]
-    width = max(map(len, rows))
-    echo_table([row + [None] * (width - len(row)) for row in rows])
+    for table in (list(group) for filled, group in groupby(rows, bool) if filled):
+        width = max(map(len, table))
+        echo_table([[*map(_rounded, row), *[None] * (width - len(row))] for row in table])
+        click.echo()
+
+
+def _rounded(cell: object) -> object:
+    return cell if not isinstance(cell, float) else f"{cell:.3g}" if cell < 999 else round(cell)

@@ -1,22 +1,32 @@
-import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
+import numpy as np
 
 from edge_app.api import Analyzer
 from edge_app.arrays import Image
 from edge_app.catalog.build import build_catalog
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
-from edge_app.images import read_image
 from edge_app.inference.bundle import Bundle
-from edge_app.labels import read_labels
-from edge_app.shelf.embed import Embedder
+from edge_app.measure.labels import read_labels
+from edge_app.pictures.images import read_image, resize
 
+T = TypeVar("T")
 Rows = Iterator[tuple[object, ...]]
+"""An empty row ends a table."""
+SETS = {
+    "hazard": "hazard/robot-corridor",
+    "shelf": "shelf/rimi-snacks",
+    "barcode": "barcode/muenster",
+    "expiry": "expiry/thai-retail",
+}
+PIXELS = {"480p": 640 * 480, "720p": 1280 * 720, "1080p": 1920 * 1080, "12 MP": 4000 * 3000}
 
 
 def photos(folder: Path, most: int = 1000) -> list[Image]:
@@ -24,15 +34,29 @@ def photos(folder: Path, most: int = 1000) -> list[Image]:
     return [read_image(label.image) for label in labels[:: -(-len(labels) // most)]]
 
 
-def median_over(work: Callable[[Image], object], images: Sequence[Image]) -> float:
-    """Milliseconds a picture."""
-    work(images[0])
-    times = []
-    for image in images:
+def scaled(image: Image, pixels: float) -> Image:
+    scale = (pixels / image[..., 0].size) ** 0.5
+    return resize(image, (round(image.shape[1] * scale), round(image.shape[0] * scale)))
+
+
+def side_by_side(works: Sequence[Callable[[T], object]], inputs: Sequence[T], rounds: int = 3) -> list[float]:
+    """Each work's median milliseconds an input. They take turns, so that a machine's slow spell falls on all alike."""
+    times = np.zeros((len(inputs), rounds, len(works)))
+    for work in works:
+        work(inputs[0])
+    for row, turn, column in np.ndindex(times.shape):
         start = time.perf_counter()
-        work(image)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1000
+        works[column](inputs[row])
+        times[row, turn, column] = time.perf_counter() - start
+    return (np.median(np.median(times, 1), 0) * 1000).tolist()  # type: ignore[no-any-return]
+
+
+def share_in_models(analyzer: Analyzer, task: Callable[[Image], object], images: Sequence[Image]) -> float:
+    models = analyzer.bundle.loaded.values()
+    before, start = sum(model.seconds for model in models), time.perf_counter()
+    for image in images:
+        task(image)
+    return (sum(model.seconds for model in models) - before) / (time.perf_counter() - start)
 
 
 @contextmanager

@@ -1,114 +1,76 @@
 """From the daemon to a subscriber: start-up, latency, memory and the cost of a still shelf."""
 
 import json
-import os
 import queue
-import shutil
-import socket
 import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 
+from edge_app.arrays import Image
 from edge_app.cameras.frames import Frame
-from edge_app.catalog.store import Item, open_catalog
+from edge_app.catalog.embed import unit
+from edge_app.catalog.store import Item, open_catalog, vectors_of
 from edge_app.config import Mqtt, load_config
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.lane import Lanes
-from edge_app.daemon.state import State
 from edge_app.daemon.watcher import Watcher
-from edge_app.demo.show import free_port
-from edge_app.errors import AisledError
-from edge_app.images import encode
+from edge_app.measure.timing import median_ms
 from edge_app.mqtt.client import connected_client
 from edge_app.mqtt.link import Link
 from edge_app.mqtt.outbox import Outbox
 from edge_app.payloads import Details
-from edge_app.shelf.embed import unit
-from edge_app.timing import median_ms
+from edge_app.pictures.images import encode
+from edge_app.state import State
 from edge_app.tracking.alerts import AlertBook
-from tools.benchmarks.common import Rows, photos, rimi_catalog
+from tools.benchmarks.common import SETS, Rows, photos, rimi_catalog
+from tools.benchmarks.rig import mosquitto, running, write_config
 
-TASKS = ["hazard", "shelf", "barcode", "expiry"]
-
-
-@contextmanager
-def mosquitto(folder: Path) -> Iterator[Mqtt]:
-    if not (program := shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")):
-        raise AisledError("this benchmark needs Mosquitto; run `sudo apt install mosquitto`")
-    (settings := folder / "mosquitto.conf").write_text(
-        f"listener {(port := free_port())} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n"
-    )
-    with subprocess.Popen([program, "-c", settings], stderr=subprocess.DEVNULL) as broker:
-        try:
-            for _ in range(100):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.05)
-            yield Mqtt.model_validate({"url": f"mqtt://127.0.0.1:{port}"})
-        finally:
-            broker.terminate()
-
-
-def _config(folder: Path, broker: Mqtt, catalog: Path, cameras: list[tuple[Path, list[str]]], **more: Any) -> Path:
-    table = {"store": "s", "device": "d", "catalog": str(catalog), "state_dir": tempfile.mkdtemp(dir=folder)}
-    listed = [
-        {"name": f"c{n}", "source": str(source), "tasks": tasks, "loop": True}
-        for n, (source, tasks) in enumerate(cameras)
-    ]
-    url = f"mqtt://127.0.0.1:{broker.address[1]}"
-    (path := folder / "aisled.toml").write_text(tomli_w.dumps(table | more | {"mqtt": {"url": url}, "camera": listed}))
-    return path
+WATCH_S = 15
 
 
 def _grow(catalog: Path, references: int) -> None:
-    rng = np.random.default_rng(0)
+    """With mixtures of the real vectors."""
+    rng = np.random.default_rng(references)
     with open_catalog(catalog) as opened:
-        picture, count = opened.picture(opened.references()[0].digest), len(opened.items())
+        real = vectors_of(present := opened.references())
+        picture = opened.picture(present[0].digest)
         assert picture
-        for number in range(references - count):
-            opened.put_picture(
-                str(number), (picture[0], unit(rng.normal(size=256)).astype("<f2").tobytes(), *picture[2:])
-            )
-            opened.link(Item(f"filler {number}", f"Filler product number {number}"), str(number))
+        for number in range(len(present), references):
+            vector = unit((1, 0.5) @ rng.choice(real, 2) + rng.normal(0, 0.03, real.shape[1]))
+            opened.put_picture(digest := f"{number:064}", (picture[0], vector.astype("<f2").tobytes(), picture[2], b""))
+            opened.link(Item(f"filler {number}", f"Filler product number {number}"), digest)
+
+
+def _stream(image: Image, video: Path) -> None:
+    """Four seconds of noisy 1080p H.264."""
+    options = "-loop 1 -framerate 15 -i {0} -t 4 -vf scale=1080:1920,noise=alls=4:allf=t -pix_fmt yuv420p"
+    options += " -preset veryfast -tune zerolatency"
+    (still := video.with_suffix(".png")).write_bytes(encode(image, ".png"))
+    subprocess.run(["ffmpeg", "-v", "error", *(part.format(still) for part in options.split()), video], check=True)
 
 
 def through_the_daemon(data: Path, models: Path | None) -> Rows:
-    with rimi_catalog(data, models) as catalog, mosquitto(folder := catalog.parent) as broker:
-        shelf, video = photos(data / "shelf/rimi-snacks")[0], folder / "shelf.mp4"
-        options = "-loop 1 -framerate 15 -i {0}/shelf.png -t 4 -vf scale=1080:1920,noise=alls=4:allf=t"
-        options += " -pix_fmt yuv420p -preset veryfast"
-        (folder / "shelf.png").write_bytes(encode(shelf, ".png"))
-        subprocess.run(
-            [
-                "ffmpeg",
-                "-v",
-                "error",
-                *(part.format(folder) for part in options.split()),
-                "-tune",
-                "zerolatency",
-                video,
-            ],
-            check=True,
+    with rimi_catalog(data, models) as catalog, mosquitto(catalog.parent) as broker:
+        _stream(shelf := photos(data / "shelf/rimi-snacks")[0], video := catalog.with_name("shelf.mp4"))
+        camera = {"source": str(video), "tasks": list(SETS)}
+        yield from _still_shelf(
+            write_config(catalog, broker, models, [camera | {"tasks": ["shelf"]}], threads=1), shelf
         )
-        yield from _still_shelf(_config(folder, broker, catalog, [(video, ["shelf"])], threads=1), shelf)
-        yield from _latency(folder, broker, shelf)
-        _grow(catalog, 5000)
-        Engine(load_config(_config(folder, broker, catalog, [(video, TASKS)])))  # leaves the index cached
-        yield "1080p streams, all tasks, 5,000 references", "first result s", "resident MB", "hazard frames/s"
-        for count in (1, 4, 8):
-            yield count, *_process(_config(folder, broker, catalog, [(video, TASKS)] * count), broker)
+        yield from _latency(catalog.parent, broker, shelf)
+        yield ()
+        yield "references", "1080p streams", "first result s", "resident MB", "peak MB", "hazard frames/s"
+        for references, streams in ((100, 1), (5000, 1), (5000, 4), (5000, 8), (100_000, 1)):
+            _grow(catalog, references)
+            Engine(load_config(config := write_config(catalog, broker, models, [camera] * streams)))  # caches the index
+            yield references, streams, *_process(config, broker)
 
 
-def _process(config: Path, broker: Mqtt) -> tuple[float, float, float]:
+def _process(config: Path, broker: Mqtt) -> tuple[float, ...]:
     events, reports = queue.SimpleQueue[float](), queue.SimpleQueue[bytes]()
 
     def heard(topic: str, payload: bytes) -> None:
@@ -116,26 +78,19 @@ def _process(config: Path, broker: Mqtt) -> tuple[float, float, float]:
 
     with connected_client(broker, heard, ("aisled/s/d/events/#", "aisled/s/d/health")):
         start = time.perf_counter()
-        with subprocess.Popen(
-            [sys.executable, "-m", "edge_app", "run", "--config", config], stderr=subprocess.DEVNULL
-        ) as daemon:
-            try:
-                first = events.get(timeout=60) - start
-                while (health := json.loads(reports.get(timeout=60)))[
-                    "uptime_s"
-                ] < 15 or time.perf_counter() - start < 15:
-                    pass
-                pages = int(Path(f"/proc/{daemon.pid}/statm").read_text().split()[1])
-            finally:
-                daemon.terminate()
-    return (
-        first,
-        pages * os.sysconf("SC_PAGE_SIZE") / 1e6,
-        min(camera["rates"]["hazard"] for camera in health["cameras"].values()),
-    )
+        with running(config) as pid:
+            first = events.get(timeout=60) - start
+            health: dict[str, Any] = {"uptime_s": 0}
+            while min(health["uptime_s"], time.perf_counter() - start) < WATCH_S:
+                health = json.loads(reports.get(timeout=60))
+            status = dict(
+                line.split()[:2] for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "kB" in line
+            )
+    rates = (camera["rates"]["hazard"] for camera in health["cameras"].values())
+    return first, *(int(status[field]) * 1024 / 1e6 for field in ("VmRSS:", "VmHWM:")), min(rates)
 
 
-def _still_shelf(path: Path, image: Any) -> Rows:
+def _still_shelf(path: Path, image: Image) -> Rows:
     config, lanes, rng = load_config(path), Lanes(), np.random.default_rng(0)
     noisy = [np.clip(image + rng.normal(0, 3, image.shape), 0, 255).astype(np.uint8) for _ in range(5)]
     with closing(State(config.state_dir)) as state:
@@ -150,7 +105,7 @@ def _still_shelf(path: Path, image: Any) -> Rows:
     yield "a still shelf, ms a frame", gated, f"analysing each: {every:.1f}", f"ratio: {every / gated:.0f}"
 
 
-def _latency(folder: Path, broker: Mqtt, image: Any) -> Rows:
+def _latency(folder: Path, broker: Mqtt, image: Image) -> Rows:
     arrivals, delays = queue.SimpleQueue[float](), []
     with (
         closing(State(folder / "latency")) as state,

@@ -10,13 +10,13 @@ import numpy as np
 
 from edge_app.config import Dashboard, Site
 from edge_app.dashboard.server import run_dashboard
-from edge_app.demo.store import SPILL_BOX, SampleStore
 from edge_app.findings import Hazard
-from edge_app.images import encode
 from edge_app.mqtt.client import new_client
 from edge_app.payloads import BundleHealth, Event, Health
+from edge_app.pictures.images import encode
+from edge_app.render.sample_store import SPILL_BOX, SampleStore
 from tools.benchmarks.common import Rows
-from tools.benchmarks.daemon import mosquitto
+from tools.benchmarks.rig import mosquitto
 
 DEVICES, ALERTS_A_SECOND = 500, 50
 NOTE_ARRIVALS = """

@@ -10,21 +10,21 @@ import numpy as np
 import zxingcpp
 
 from edge_app.arrays import Image
-from edge_app.boxes import crop
-from edge_app.evaluation import letters
 from edge_app.gtin import normal_gtin
-from edge_app.images import read_image
 from edge_app.inference.manifest import ModelEntry, ModelFile
 from edge_app.inference.model import Model
-from edge_app.labels import read_labels
-from edge_app.timing import median_ms
-from tools.benchmarks.common import Rows, median_over, one_thread, photos
+from edge_app.measure.evaluation import letters
+from edge_app.measure.labels import read_labels
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import read_image
+from tools.benchmarks.common import Rows, one_thread, photos, side_by_side
 
 
 def against_peers(data: Path, models: Path | None) -> Rows:
     os.environ["OMP_THREAD_LIMIT"] = "1"
     for part in (_barcodes, _dates, _networks):
         yield from part(data, models)
+        yield ()
 
 
 def _barcodes(data: Path, models: Path | None) -> Rows:
@@ -60,14 +60,14 @@ def _barcodes(data: Path, models: Path | None) -> Rows:
             [read_image(one.image) for one in labels],
             [{code.gtin for code in one.barcodes or []} for one in labels],
         )
-        for reader, read in readers.items():
+        for (reader, read), ms in zip(readers.items(), side_by_side([*readers.values()], images), strict=True):
             found = [{normal_gtin(text) or text for text in read(image)} for image in images]
             right = sum(len(one & truth) for one, truth in zip(found, truths, strict=True)) / sum(map(len, truths))
             wrong = sum(
                 len(one - truth - set(label.also_visible))
                 for one, truth, label in zip(found, truths, labels, strict=True)
             )
-            yield name + " out of focus" * bool(prefix), reader, right, wrong, median_over(read, images)
+            yield name + " out of focus" * bool(prefix), reader, right, wrong, ms
 
 
 def _expanded(text: str, is_upce: bool) -> str:
@@ -90,15 +90,17 @@ def _dates(data: Path, models: Path | None) -> Rows:
         "Tesseract": lambda image: pytesseract.image_to_string(cv2.resize(image, None, fx=2, fy=2), config="--psm 7"),
         "RapidOCR": lambda image: rapid(image, use_det=False)[0][0][0],
     }
-    yield "dates", "reader", "true crops read", None, "median ms a photo"
+    yield "dates", "true crops read", "median ms a photo"
     shares = {
         name: float(np.mean([letters(text) in letters(read(image)) for image, text in crops]))
         for name, read in readers.items()
     }
-    images = photos(data / "expiry/thai-retail", 9)
-    yield "", "aisled", "see evaluate", None, median_over(ours.dates, images)
-    yield "", "RapidOCR", shares["RapidOCR"], None, median_over(partial(rapid, use_det=True), images)
-    yield "", "Tesseract", shares["Tesseract"]
+    own_ms, rapid_ms = side_by_side(
+        [ours.dates, partial(rapid, use_det=True)], photos(data / "expiry/thai-retail", 35), 1
+    )
+    yield "aisled", "see evaluate", own_ms
+    yield "RapidOCR", shares["RapidOCR"], rapid_ms
+    yield "Tesseract", shares["Tesseract"]
 
 
 def _networks(data: Path, models: Path | None) -> Rows:
@@ -110,13 +112,15 @@ def _networks(data: Path, models: Path | None) -> Rows:
 
     torch.set_num_threads(1)
     ours, frame = one_thread(models), photos(data / "hazard/robot-corridor")[0]
-    yield "networks", "model", None, None, "median ms"
+    yield "networks", "aisled, ms", "peer", "ms"
     # Untrained: its time does not depend on its weights.
     content = to_int8(PaperEdgeLite(), np.stack([cv2.resize(frame, (224, 224))] * 2))
     paper = Model(content, ModelEntry(cpu=ModelFile(file="paper.tflite", sha256=""), size_wh=(224, 224), thresholds={}))
-    yield "a floor frame", "aisled", None, None, median_ms(partial(ours.hazards, frame))
-    yield "", "the paper's EdgeLite, int8", None, None, median_ms(partial(paper, [frame]))
+    own, peer = side_by_side([ours.hazards, lambda image: paper([image])], [frame], 50)
+    yield "a floor frame", own, "the paper's EdgeLite, int8", peer
     dino, pixels = AutoModel.from_pretrained("facebook/dinov2-small").bfloat16(), torch.rand(1, 3, 224, 224).bfloat16()
-    yield "one crop", "aisled", None, None, median_ms(partial(ours.shelf_task.embedder.describe, [frame[:160, :110]]))
-    with torch.no_grad():
-        yield "", "DINOv2-small, bf16", None, None, median_ms(partial(dino, pixels))
+    with torch.no_grad():  # ten crops at a time, as on a shelf
+        own, peer = side_by_side(
+            [ours.shelf_task.embedder.describe, lambda _: dino(pixels)], [[frame[:160, :110]] * 10], 20
+        )
+    yield "one crop", own / 10, "DINOv2-small, bf16", peer

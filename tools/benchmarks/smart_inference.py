@@ -11,9 +11,9 @@ from edge_app.arrays import Array
 from edge_app.barcode.decode import softmax, spelt
 from edge_app.barcode.symbols import STRIP_REACH
 from edge_app.barcode.task import FIRST_VIEW, MORE_VIEWS, BarcodeTask, along_the_bars
-from edge_app.images import read_image
-from edge_app.labels import read_labels
-from edge_app.regions import Region
+from edge_app.inference.regions import Region
+from edge_app.measure.labels import read_labels
+from edge_app.pictures.images import read_image
 from tools.benchmarks.common import Rows, one_thread
 from tools.render.barcodes import strip
 

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from edge_app.arrays import Image
-from edge_app.images import resize
 from edge_app.inference.model import Outputs
+from edge_app.pictures.images import resize
 from tools.training.recipe import as_input
 
 

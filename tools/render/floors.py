@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
-from edge_app.images import resize
+from edge_app.pictures.images import resize
 from edge_app.render import fixtures, hazards
 from edge_app.render.aisle import Room
 from edge_app.render.paint import log_uniform, noise, paste, pick, shade, trim

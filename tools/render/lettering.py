@@ -17,7 +17,9 @@ from tools.render.dots import dot_glyph
 
 CAP, LINE = 28, 40
 """Pixels of a capital's height, and of the line that it sits in the middle of."""
-FONT_FOLDERS = (
+GROTESQUES = ("FreeSans", "NimbusSans")
+"""The kind that most label printers hold. Their 5 is all but closed, and easily taken for a 6."""
+FONTS = (
     "liberation",
     "dejavu",
     "roboto",
@@ -30,8 +32,10 @@ FONT_FOLDERS = (
     "fonts-go",
     "nanum",
     "tlwg",
+    "/Inter-",
+    *GROTESQUES,
 )
-"""Debian's `fonts-*` packages of these names, all openly licensed."""
+"""Parts of the paths of openly licensed fonts, from the Debian packages that docs/training.md lists."""
 FOREIGN = {"tlwg": "กขคงจดตทนบปผพมยรลวสหอาเแโ", "nanum": "유통기한제조일자까지부터표시별도원재료명"}
 
 
@@ -39,11 +43,7 @@ FOREIGN = {"tlwg": "กขคงจดตทนบปผพมยรลวสห
 def font_files() -> list[str]:
     paths = (str(path) for path in sorted(Path("/usr/share/fonts").rglob("*.[ot]tf")))
     unlike = ("Math", "Pen", "Brush", "Smallcaps", "OCRBE", "OCRBF", "OCRBL", "OCRBX", "Thin", "ExtraLight")
-    return [
-        path
-        for path in paths
-        if any(name in path for name in FONT_FOLDERS) and not any(name in path for name in unlike)
-    ]
+    return [path for path in paths if any(name in path for name in FONTS) and not any(name in path for name in unlike)]
 
 
 @cache
@@ -89,6 +89,8 @@ class Style:
             x = x + noise(rng, size, (size[0] // 8 + 2, 5)) * rng.uniform(0, 0.7)
         elif self.weight:
             ink = cv2.dilate(ink, np.ones((self.weight + 1, self.weight + 1), np.uint8))
+        if rng.random() < 0.25:  # ink bleeds into narrow gaps
+            ink = cv2.convertScaleAbs(cv2.GaussianBlur(ink, (0, 0), rng.uniform(0.6, 1.6)), alpha=rng.uniform(1.2, 2))
         return cv2.remap(ink, x, y, cv2.INTER_LINEAR), np.cumsum([0] + [glyph.shape[1] for glyph in glyphs])
 
 
@@ -101,16 +103,22 @@ def _foreign(character: str) -> Array | None:
 
 def typeset(rng: Generator) -> Style:
     """Laser, thermal or offset print."""
-    path = pick(rng, [*font_files(), None])
+    grotesques = [path for path in font_files() if any(name in path for name in GROTESQUES)]
+    fonts = grotesques if grotesques and rng.random() < 0.25 else [*font_files(), None]
+    path = pick(rng, fonts)
     if path and ("Italic" in path or "Oblique" in path or "Serif" in path) and rng.random() < 0.7:
-        path = pick(rng, font_files())
-    spacing = int(rng.integers(0, 7)) * (rng.random() < 0.5)
+        path = pick(rng, fonts)
+    spacing, restyling = int(rng.integers(-3, 9)) * (rng.random() < 0.6), max(rng.uniform(-0.5, 1.1), 0)
 
+    @cache
     def glyph(character: str) -> Array:
+        """Bent a little, as another designer would have drawn it."""
         shape = _foreign(character)
-        return cv2.copyMakeBorder(
-            _outline(path, character) if shape is None else shape, 0, 0, 0, spacing, cv2.BORDER_CONSTANT
-        )
+        shape = _outline(path, character) if shape is None else shape
+        size = max(shape.shape[1] + spacing, 3), LINE
+        y, x = np.mgrid[:LINE, : size[0]].astype(np.float32)
+        x, y = (axis + noise(rng, size, (3, 5)) * restyling for axis in (x - spacing / 2, y))
+        return cv2.remap(shape, x, y, cv2.INTER_LINEAR)
 
     return Style(glyph, weight=pick(rng, [0, 0, 0, 1, 2, 3]), slant=rng.normal(0, 0.04))
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
-from edge_app.images import resize, to_bgr
-from edge_app.labels import Label
+from edge_app.measure.labels import Label
+from edge_app.pictures.images import resize, to_bgr
 from edge_app.render.packs import artwork
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, shade
 from tools.render.stamps import imprint, small_print

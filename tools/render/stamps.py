@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_app.arrays import Array, Image
-from edge_app.regions import Region
+from edge_app.inference.regions import Region
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, word
 from tools.render.barcodes import digits
 from tools.render.lettering import CAP, FOREIGN, LINE, inkjet, typeset

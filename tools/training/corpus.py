@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 
 from edge_app.arrays import Image
-from edge_app.boxes import crop
 from edge_app.catalog.cutout import cut_out
 from edge_app.errors import AisledError
-from edge_app.images import read_image, shrink
-from edge_app.labels import Label, read_labels
+from edge_app.measure.labels import Label, read_labels
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import read_image, shrink
 
 MODEL_LABELS = Path(__file__).parents[1] / "labels"
 

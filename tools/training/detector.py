@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import areas, as_xyxy, centres, crop, sizes_wh
-from edge_app.images import resize
-from edge_app.labels import Label
+from edge_app.measure.labels import Label
+from edge_app.pictures.boxes import areas, as_xyxy, centres, crop, sizes_wh
+from edge_app.pictures.images import resize
 from edge_app.render.aisle import draw_aisle, floor_texture, plain_wall
 from edge_app.render.fixtures import person
 from edge_app.render.packs import SHAPES, artwork, made_up_pack, shape_size, wrap

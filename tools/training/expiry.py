@@ -12,11 +12,11 @@ from torch.nn import functional as F
 
 from edge_app.arrays import Array, Image
 from edge_app.expiry.text import ALPHABET, STRIP, levelled
-from edge_app.images import resize
-from edge_app.labels import LABEL_HEIGHT, Label
-from edge_app.regions import Region
+from edge_app.inference.regions import Region
+from edge_app.measure.labels import LABEL_HEIGHT, Label
+from edge_app.pictures.images import resize
 from edge_app.render.packs import glare
-from edge_app.render.paint import log_uniform, noise, photograph, pick, recolour
+from edge_app.render.paint import log_uniform, noise, photograph, pick, recolour, shade
 from tools.nets.locators import DateLocator
 from tools.nets.readers import DateReader
 from tools.render.packaging import Packaging, mostly_upright, placed, placement, plain_surface
@@ -131,19 +131,20 @@ class ReaderRecipe(Stamping):
             rng.normal((-1, 1), 0.2),
         )
         seen = exact.part(left, right, min(top, -0.7), max(bottom, 0.7))
-        tilt = np.array([0, rng.normal(0, 0.28) * exact.down[1]])
+        tilt = np.array([0, rng.laplace(0, 0.26) * exact.down[1]])
         view = replace(seen, along=seen.along + tilt, down=seen.down + np.array([rng.normal(0, 1.5), 0])).part(*STRIP)
-        tall = int(log_uniform(rng, 12, 44))  # the pixels that the camera had
-        size = int(np.clip(tall * view.along[0] / view.down[1] * log_uniform(rng, 0.65, 1.2), 130, 400)), tall
+        tall = int(log_uniform(rng, 14, 48))  # the pixels that the camera had
+        size = int(np.clip(tall * view.along[0] / view.down[1] * log_uniform(rng, 0.65, 1.2), 150, 400)), tall
 
         u, v = np.meshgrid(np.linspace(-1, 1, 320, dtype=np.float32), np.linspace(-1, 1, 48, dtype=np.float32))
         v = v * (1 + (u - 0.25) * rng.normal(0, 0.08)) + ((u - 0.25) ** 2 - 0.1) * rng.normal(0, 0.2)
         v = v + noise(rng, (320, 48), (7, 1)) * rng.uniform(0, 0.05)
         x, y = (float(view.centre[axis]) + u * float(view.along[axis]) + v * float(view.down[axis]) for axis in (0, 1))
         ink = cv2.remap(cv2.blur(one.ink, (2, 1)), x, y, cv2.INTER_LINEAR)
-        image = imprint(
-            np.ascontiguousarray(pick(rng, self.surfaces)[:: pick(rng, [1, -1]), :: pick(rng, [1, -1])]), ink, rng
-        )
+        surface = np.ascontiguousarray(pick(rng, self.surfaces)[:: pick(rng, [1, -1]), :: pick(rng, [1, -1])])
+        if rng.random() < 0.2:  # clear film over food
+            surface = shade(surface, 1 + noise(rng, (320, 48), (int(rng.integers(8, 50)), 6)) * rng.uniform(0.05, 0.2))
+        image = imprint(surface, ink, rng)
         if rng.random() < 0.15:
             image = cv2.addWeighted(image, 0.4, glare(image, rng), 0.6, 0)
         image = resize(photograph(resize(image, size), rng, 0.75), self.size_wh)

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import crop
-from edge_app.images import resize, shrink
-from edge_app.labels import Label
+from edge_app.measure.labels import Label
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import resize, shrink
 from edge_app.render import fixtures, hazards
 from edge_app.render.aisle import Room, draw_aisle, floor_texture, plain_wall
 from edge_app.render.packs import made_up_pack

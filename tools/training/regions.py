@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edge_app.arrays import Array, Image
-from edge_app.regions import OFFSET_UNIT, Region
+from edge_app.inference.regions import OFFSET_UNIT, Region
 from tools.training.recipe import Recipe, stacked
 
 

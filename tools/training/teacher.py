@@ -9,10 +9,10 @@ import torch
 from tqdm import tqdm
 
 from edge_app.arrays import Array, Image
-from edge_app.boxes import as_xyxy, iou
-from edge_app.images import read_image
 from edge_app.inference.model import Network
-from edge_app.labels import read_labels
+from edge_app.measure.labels import read_labels
+from edge_app.pictures.boxes import as_xyxy, iou
+from edge_app.pictures.images import read_image
 from edge_app.shelf.locate import locate_packs, suppress
 from tools.training.corpus import refuse_measure_set
 from tools.training.loop import mixed_precision

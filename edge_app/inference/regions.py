@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from edge_app.arrays import Array, Box, Image
-from edge_app.boxes import as_box, spans
-from edge_app.images import halved
 from edge_app.inference.model import Network, sigmoid
+from edge_app.pictures.boxes import as_box, spans
+from edge_app.pictures.images import halved
 
 OFFSET_UNIT = 32
 """Model pixels to one unit of a cell's offset to its region's centre; sizes are logarithms of the same unit."""

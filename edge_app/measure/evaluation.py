@@ -11,17 +11,17 @@ from tqdm import tqdm
 from edge_app.api import Analyzer
 from edge_app.arrays import Image
 from edge_app.barcode.task import BarcodeTask
-from edge_app.boxes import as_xyxy, match
 from edge_app.catalog.build import build_catalog
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
 from edge_app.errors import AisledError
 from edge_app.expiry.task import ExpiryTask
 from edge_app.findings import Product
 from edge_app.hazard.task import HazardTask
-from edge_app.images import read_image
-from edge_app.labels import LABEL_HEIGHT, Label, LabelledProduct, read_labels
-from edge_app.regions import Region
-from edge_app.shelf.embed import Embedder
+from edge_app.inference.regions import Region
+from edge_app.measure.labels import LABEL_HEIGHT, Label, LabelledProduct, read_labels
+from edge_app.pictures.boxes import as_xyxy, match
+from edge_app.pictures.images import read_image
 from edge_app.shelf.locate import locate_packs
 from edge_app.shelf.task import ShelfTask
 

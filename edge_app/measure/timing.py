@@ -11,11 +11,11 @@ from typing import Any
 from edge_app.api import Analyzer
 from edge_app.arrays import Image
 from edge_app.catalog.build import build_catalog
+from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
-from edge_app.demo.store import SPILL_BOX, SampleStore
-from edge_app.images import resize
 from edge_app.inference.model import Model
-from edge_app.shelf.embed import Embedder
+from edge_app.pictures.images import resize
+from edge_app.render.sample_store import SPILL_BOX, SampleStore
 
 
 def median_ms(work: Callable[[], object], seconds: float = 1, least: int = 3) -> float:

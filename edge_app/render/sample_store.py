@@ -9,9 +9,9 @@ import numpy as np
 import zxingcpp
 
 from edge_app.arrays import Box, Image
-from edge_app.boxes import crop
 from edge_app.gtin import check_digit
-from edge_app.images import encode, resize, to_bgr
+from edge_app.pictures.boxes import crop
+from edge_app.pictures.images import encode, resize, to_bgr
 from edge_app.render import hazards
 from edge_app.render.aisle import draw_aisle, floor_texture
 from edge_app.render.fixtures import person

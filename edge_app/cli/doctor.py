@@ -24,12 +24,12 @@ from edge_app.cameras.sources import open_source, upright
 from edge_app.config import Camera, Config, load_config
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.state import FILE, read_state
 from edge_app.errors import AisledError
-from edge_app.images import encode
+from edge_app.measure.timing import median_ms, sample_frames
 from edge_app.mqtt.client import connected_client
 from edge_app.payloads import Areas
-from edge_app.timing import median_ms, sample_frames
+from edge_app.pictures.images import encode
+from edge_app.state import FILE, read_state
 from edge_app.tracking.eyesight import blindness
 from edge_app.updates.slots import Slots
 
