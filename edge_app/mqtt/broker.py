@@ -7,8 +7,18 @@ from contextlib import suppress
 
 from amqtt.broker import Broker
 from amqtt.errors import BrokerError
+from amqtt.session import Session
 
 from edge_app.errors import AisledError
+
+
+class _Broker(Broker):
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        """amqtt 0.12 greets each new client with the retained messages of everybody else's subscriptions."""
+        if any(subscriber is session for subscriber, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 class EmbeddedBroker:
@@ -22,7 +32,7 @@ class EmbeddedBroker:
         }
 
         async def start() -> Broker:
-            broker = Broker(settings)
+            broker = _Broker(settings)
             await broker.start()
             return broker
 

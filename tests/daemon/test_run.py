@@ -112,6 +112,9 @@ def test_staff_commands_on_the_embedded_broker(tmp_path, store):
         until(lambda: listening(port))
         with Subscriber(port) as heard:
             alert = until(lambda: heard.json("alerts/+"))[0]["alert"]
+            with Subscriber(port, f"{PREFIX}marker") as narrow:
+                narrow.catch_up()
+                assert [message.topic for message in narrow.messages] == [f"{PREFIX}marker"]
             assert heard.command("acknowledge", alert=alert)["ok"] and heard.event("hazard", acknowledged=True)
             assert read_image(base64.b64decode(heard.command("frame", camera="floor")["image"])).shape == (480, 640, 3)
             assert heard.command("dismiss", alert=alert)["ok"] and heard.event("hazard", reason="dismissed")
