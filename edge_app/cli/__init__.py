@@ -70,7 +70,7 @@ def run(config: Path, replay: bool) -> None:
 @click.option("--crop", is_flag=True, help="Each image is one product.")
 @analyzer_options
 def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None, crop: bool, **options: Any) -> None:
-    """Find hazards, products, barcodes or dates in images, folders and videos."""
+    """Run a task on images, folders and videos."""
     if crop and task == "shelf" and not options["catalog"]:
         raise click.UsageError("--crop names one product, so it needs --catalog")
     from edge_app.api import Analyzer
@@ -102,7 +102,7 @@ def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **option
 @config_option
 @click.argument("folder", type=PATH)
 def export(config: Path, folder: Path) -> None:
-    """Write the hazards that staff dismissed as a labelled folder, to fine-tune on."""
+    """Save dismissed hazards as a labelled folder, to fine-tune on."""
     from edge_app.config import load_config
     from edge_app.tracking.dismissed import export_dismissed
 

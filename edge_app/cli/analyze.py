@@ -14,7 +14,6 @@ from tqdm import tqdm
 
 from edge_app.api import Analyzer
 from edge_app.arrays import Image
-from edge_app.cameras.sources import video_shots
 from edge_app.cli.base import printable
 from edge_app.errors import AisledError
 from edge_app.findings import Finding
@@ -71,6 +70,8 @@ def _pictures(path: Path) -> Iterator[tuple[dict[str, Any], Image]]:
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         yield {"image": str(path)}, read_image(path)
         return
+    from edge_app.cameras.sources import video_shots
+
     for number, (moment, pixels) in enumerate(
         tqdm(video_shots(path), path.name, unit="frame", delay=2, leave=False, disable=None)
     ):

@@ -22,7 +22,7 @@ def slots_of(config: Path) -> "Slots":
 
 @click.group()
 def bundle() -> None:
-    """Pack, install and roll back signed bundles of models and catalogue."""
+    """Pack, install and roll back signed models and catalogues."""
 
 
 @bundle.command()

@@ -26,12 +26,15 @@ def serve(path: Path) -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     while True:
         cv2.setNumThreads(config.threads or -1)
+        system.return_memory()
         with daemon:
             system.notify_systemd("READY=1")
             new = _supervise(daemon, path, signals)
             system.notify_systemd("RELOADING=1" if new else "STOPPING=1")
         if not new:
             return
+        del daemon
+        system.return_memory()
         try:
             daemon, config = Daemon(new), new
             log.info("the config is reloaded")

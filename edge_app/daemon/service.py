@@ -87,6 +87,8 @@ class Daemon:
             self._engine = self._commands.engine = engine
             for watcher in self._watchers.values():
                 watcher.attach(engine)
+            self._catalog_fault, self._library_version = None, 0
+        system.return_memory()
 
     def _wire(self, clock: float) -> None:
         cameras = {camera.name: camera for camera in self.config.camera}
@@ -233,11 +235,13 @@ class Daemon:
             self._report_health()
 
     def _follow_catalog(self) -> None:
-        library = self._engine.library
-        assert library
+        if not (library := self._engine.library):  # the bundle has changed since this was asked for
+            return
         try:
             library.reload()
         except AisledError as error:
+            if self._updater.behind:  # a rollback removes its bundle's catalogue just before the daemon follows
+                return
             log.error("%s", error)
             self._catalog_fault = f"the catalogue in use is the last good one: {error}"
         if library.version != self._library_version:

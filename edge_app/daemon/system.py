@@ -1,6 +1,7 @@
 """What the daemon asks of, and tells, the operating system."""
 
 import ctypes
+import gc
 import os
 import socket
 from contextlib import suppress
@@ -44,3 +45,10 @@ def keep_the_heap_small() -> None:
     if hasattr(_LIBC, "mallopt"):
         _LIBC.mallopt(M_ARENA_MAX, 1)
         _LIBC.mallopt(M_MMAP_THRESHOLD, 2**20)
+
+
+def return_memory() -> None:
+    """After models are replaced. A daemon makes few objects, so Python's own collection could be hours away."""
+    gc.collect()
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)

@@ -140,6 +140,10 @@ class Updater(threading.Thread):
             raise AisledError("the bundle arrived damaged; run the rollout again")
 
     @property
+    def behind(self) -> bool:
+        return self._slots.read().active != self._followed
+
+    @property
     def summary(self) -> object:
         return self._version, self._trial, self._fetching, self._refused
 

@@ -217,6 +217,17 @@ def test_sighup_reloads_a_good_config_and_keeps_the_old_over_a_bad_one(tmp_path,
         heard.status("offline")
 
 
+def test_reloads_leave_no_models_behind(tmp_path, scene, catalog, broker, heard):
+    config = write_config(tmp_path, [scene.camera("hazard", "shelf", "expiry")], broker.url, catalog=catalog)
+    with Running(config, program=patched("import gc; gc.disable()")) as daemon:
+        sizes = []
+        for starts in range(1, 5):
+            until(lambda starts=starts: len(heard.events("shelf")) == starts)
+            sizes.append(resident_mb(daemon.process.pid))
+            daemon.process.send_signal(signal.SIGHUP)
+    assert sizes[-1] < sizes[0] + 30, sizes
+
+
 def test_tls_is_verified_and_client_certificates_work(tmp_path, scene):
     authority = trustme.CA()
     for name, pem in {
