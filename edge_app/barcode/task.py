@@ -32,6 +32,8 @@ MORE_VIEWS = (
 """Bands at other heights and lengths, some turned over: glare or a crease seldom spoils them all."""
 BLUR_BANDS = (((-0.3, 0.3), 1.8), ((-0.6, -0.1), 2.2), ((0.1, 0.6), 1.4))
 """Each with a guess at the camera's tone curve, since blur acts on linear light."""
+HOPEFUL_SCORE, HOPEFUL_SHARPNESS, HOPEFUL_FIT = 0.7, 0.35, 1e-6
+"""Below these a region is print or a grille, on which the slow readings would spend ten times a code's time."""
 
 
 class BarcodeTask:
@@ -64,18 +66,21 @@ class BarcodeTask:
         (logits,), (kinds,) = self.evidence(image, region, (FIRST_VIEW,))
         if kinds[0] > 0.9 and (plain := likeliest(logits)).fit >= limits["plain_fit"]:
             return self._ean13(image, region, plain)
-        if found := self._short(image, region, kinds) or (kinds[OTHER] > 0.5 and self._gs1(image, region)):
+        if found := self._short(image, region, kinds) or (self._gs1(image, region) if kinds[OTHER] > 0.5 else None):
             return found
-        framed = self._reframed(image, region)
-        logits, more_kinds = self.evidence(image, framed, (FIRST_VIEW, *MORE_VIEWS))
-        if guess := pooled(logits, more_kinds[:, 0]):
+        if region.score >= HOPEFUL_SCORE or softmax(logits).max(1).mean() >= HOPEFUL_SHARPNESS:
+            found = self._try_harder(image, region)
+        return found or (None if kinds[OTHER] > 0.5 else self._gs1(image, region))
+
+    def _try_harder(self, image: Image, region: Region) -> Barcode | None:
+        framed, limits = self._reframed(image, region), self.reader.thresholds
+        logits, kinds = self.evidence(image, framed, (FIRST_VIEW, *MORE_VIEWS))
+        if guess := pooled(logits, kinds[:, 0]):
             if guess.posterior >= limits["posterior"] and guess.fit >= limits["fit"]:
                 return self._ean13(image, framed, guess)
-            if focused := self._through_blur(image, framed, guess, logits.mean(0)):
+            if guess.fit >= HOPEFUL_FIT and (focused := self._through_blur(image, framed, guess, logits.mean(0))):
                 return self._ean13(image, framed, focused)
-        return self._short(image, framed, more_kinds.mean(0)) or (
-            None if kinds[OTHER] > 0.5 else self._gs1(image, region)
-        )
+        return self._short(image, framed, kinds.mean(0))
 
     def _through_blur(self, image: Image, region: Region, guess: Reading, logits: Array) -> Reading | None:
         upright, limits = symbols_of(guess.gtin), self.reader.thresholds
