@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from edge_app.catalog.cutout import cut_out
 from edge_app.catalog.embed import Embedder
@@ -25,6 +24,10 @@ Picture = tuple[str, bytes, bytes, bytes]
 
 
 def _chunks(items: Sequence[T], title: str) -> Iterator[Sequence[T]]:
+    if not items:
+        return
+    from tqdm import tqdm
+
     with tqdm(total=len(items), desc=title, unit="ref", delay=2, leave=False, disable=None) as progress:
         for start in range(0, len(items), CHUNK):
             yield (chunk := items[start : start + CHUNK])

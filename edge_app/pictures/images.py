@@ -3,21 +3,23 @@
 import io
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
 
 from edge_app.arrays import Image
 from edge_app.errors import AisledError
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 MAX_PIXELS = 64_000_000
 UNNOTICED = 500
 """Among this many pixels, one lost at the edge moves no finding."""
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)  # ours is the lower limit
+warnings.filterwarnings("ignore", "Image size .* exceeds limit", module="PIL")  # ours is the lower limit
 
 
 def list_images(folder: Path, pattern: str = "*") -> list[Path]:
@@ -28,6 +30,9 @@ def list_images(folder: Path, pattern: str = "*") -> list[Path]:
 
 def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
     """Decode to 8-bit BGR, upright by the EXIF tag. Transparency is laid on white unless `keep_alpha` is set."""
+    import PIL.Image  # only here, since a daemon on live cameras has no use for its memory
+    import PIL.ImageOps
+
     source = Path(source) if isinstance(source, str) else source
     name = source if isinstance(source, Path) else "the image"
     try:
@@ -55,7 +60,7 @@ def _photo(jpeg: bytes) -> Image:
     return image
 
 
-def _pixels(picture: PIL.Image.Image, keep_alpha: bool) -> Image:
+def _pixels(picture: "PIL.Image.Image", keep_alpha: bool) -> Image:
     if picture.mode.startswith("I"):  # Pillow clips 16-bit grey to 255 where it should scale
         return to_bgr(np.asarray(picture).astype(np.uint16))
     if picture.has_transparency_data:

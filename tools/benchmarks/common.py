@@ -26,7 +26,7 @@ SETS = {
     "barcode": "barcode/muenster",
     "expiry": "expiry/thai-retail",
 }
-PIXELS = {"480p": 640 * 480, "720p": 1280 * 720, "1080p": 1920 * 1080, "12 MP": 4000 * 3000}
+SIZES = {"480p": (640, 480), "720p": (1280, 720), "1080p": (1920, 1080), "12 MP": (4000, 3000)}
 
 
 def photos(folder: Path, most: int = 1000) -> list[Image]:
@@ -34,9 +34,13 @@ def photos(folder: Path, most: int = 1000) -> list[Image]:
     return [read_image(label.image) for label in labels[:: -(-len(labels) // most)]]
 
 
-def scaled(image: Image, pixels: float) -> Image:
-    scale = (pixels / image[..., 0].size) ** 0.5
-    return resize(image, (round(image.shape[1] * scale), round(image.shape[0] * scale)))
+def framed(image: Image, size: str) -> Image:
+    """The photo whole in a frame of that size, turned if the photo is upright, with grey where it does not reach."""
+    width, height = SIZES[size][:: -1 if image.shape[0] > image.shape[1] else 1]
+    scale = min(width / image.shape[1], height / image.shape[0])
+    image = resize(image, (round(image.shape[1] * scale), round(image.shape[0] * scale)))
+    below, beside = height - image.shape[0], width - image.shape[1]
+    return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(128, 128, 128))
 
 
 def side_by_side(works: Sequence[Callable[[T], object]], inputs: Sequence[T], rounds: int = 3) -> list[float]:

@@ -13,13 +13,12 @@ from edge_app.inference.bundle import Bundle
 from edge_app.inference.model import Outputs
 from edge_app.pictures.images import resize
 from tools.benchmarks.common import (
-    PIXELS,
     SETS,
     Rows,
+    framed,
     one_thread,
     photos,
     rimi_catalog,
-    scaled,
     share_in_models,
     side_by_side,
 )
@@ -63,7 +62,7 @@ def against_float(data: Path, models: Path | None) -> Rows:
         ours, floats = one_thread(models, catalog), one_thread(models, catalog)
         floats.bundle.model = partial(OnnxNetwork, floats.bundle)  # type: ignore[method-assign,assignment]
         for name, folder in SETS.items():
-            images = [scaled(image, PIXELS["720p"]) for image in photos(data / folder, 40)]
+            images = [framed(image, "720p") for image in photos(data / folder, 40)]
             tasks = [getattr(analyzer, f"{name}_task") for analyzer in (ours, floats)]
             int8, exact = side_by_side(tasks, images)
             yield name, int8, exact, exact / int8, 1 - share_in_models(ours, tasks[0], images)

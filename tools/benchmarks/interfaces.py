@@ -14,7 +14,7 @@ from edge_app.config import Mqtt
 from edge_app.measure.timing import median_ms
 from edge_app.mqtt.client import connected_client
 from edge_app.pictures.images import encode, read_image
-from tools.benchmarks.common import PIXELS, SETS, Rows, T, one_thread, photos, rimi_catalog, scaled, share_in_models
+from tools.benchmarks.common import SETS, Rows, T, framed, one_thread, photos, rimi_catalog, share_in_models
 from tools.benchmarks.rig import AISLED, mosquitto, running, write_config
 
 LISTEN_S = 12
@@ -47,7 +47,7 @@ def every_interface(data: Path, models: Path | None) -> Rows:
         for name, size in ((name, size) for name in SETS for size in ("720p", "12 MP")):
             (folder := catalog.with_name(f"{name} {size}")).mkdir()
             for number, image in enumerate(photos(data / SETS[name], 13)):
-                (folder / f"{number:02}.jpg").write_bytes(encode(scaled(image, PIXELS[size]), quality=92))
+                (folder / f"{number:02}.jpg").write_bytes(encode(framed(image, size), quality=92))
             files, task = sorted(folder.iterdir()), getattr(analyzer, f"{name}_task")
             images = [read_image(file) for file in files]
             api, decoding = _mean_ms(task, images), _mean_ms(read_image, files)
