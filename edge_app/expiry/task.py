@@ -142,7 +142,12 @@ class ExpiryTask:
             default="",
         )
         # With no cue, a date is the expiry only if the other is earlier, and a barely read one cannot show that.
-        unsettled = any(one.certainty < BARELY_READ and not one.cue for one in stamp)
+        # Nor can a doubtful one of the same year, since any misread digit could change their order.
+        years = [day[:4] for day in dates if day]
+        unsettled = any(
+            not one.cue and one.certainty < (least if day and years.count(day[:4]) > 1 else BARELY_READ)
+            for one, day in zip(stamp, dates, strict=True)
+        )
         found = []
         for one, day, kind in zip(stamp, dates, decided, strict=True):
             rivals = {

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tools.nets.layers import conv
-from tools.nets.mobilenet import STRIDE_8, STRIDE_16, MobileNetV2
+from tools.nets.mobilenet import STRIDE_8, STRIDE_16, QuickMobileNetV2
 
 
 class Detector(nn.Module):
@@ -15,7 +15,7 @@ class Detector(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = MobileNetV2((STRIDE_8, STRIDE_16, STRIDE_16 + 1))
+        self.backbone = QuickMobileNetV2((STRIDE_8, STRIDE_16, STRIDE_16 + 1))
         self.coarse = nn.Sequential(conv(160, 80), conv(80, 80, 3), conv(80, 80, 3), conv(80, 80, 3))
         self.side16, self.middle = conv(96, 80), nn.Sequential(conv(80, 80, 3), conv(80, 64, 3))
         self.side8, self.fine = conv(32, 64), nn.Sequential(conv(64, 64, 3), conv(64, 64, 3))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tools.nets.layers import Residual, conv
-from tools.nets.mobilenet import STRIDE_4, STRIDE_8, STRIDE_16, MobileNetV2
+from tools.nets.mobilenet import STRIDE_4, STRIDE_8, STRIDE_16, QuickMobileNetV2
 
 
 class Heads(nn.Module):
@@ -44,7 +44,7 @@ class DateLocator(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = MobileNetV2((STRIDE_4, STRIDE_8, STRIDE_16 - 3), frozen=STRIDE_4)
+        self.backbone = QuickMobileNetV2((STRIDE_4, STRIDE_8, STRIDE_16 - 3))
         self.coarse = nn.Sequential(conv(64, 64, 3), Residual(conv(64, 64, 3)), Residual(conv(64, 64, 3)), conv(64, 48))
         self.side8, self.middle = conv(32, 48), nn.Sequential(conv(48, 48, 3), conv(48, 24, 3))
         self.side4, self.fine, self.heads = conv(24, 24), conv(24, 24, 3), Heads(24)

@@ -1,10 +1,13 @@
 """MobileNetV2 with its batch norms frozen into the convolutions, which is what makes CPU training quick."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from tools.nets.layers import conv
 
 PRETRAINED = "timm/mobilenetv2_100.ra_in1k"
 # Output channels, blocks and first stride of each stage.
@@ -53,9 +56,9 @@ class FoldedConv(nn.Module):
             x = F.conv2d(x, weight, self.bias, self.stride, self.padding, groups=self.groups)
         return F.relu6(x, inplace=True) if self.relu else x
 
-    def load(self, state: dict[str, Tensor], conv: str, norm: str) -> None:
+    def load(self, state: dict[str, Tensor], kernel: str, norm: str) -> None:
         self.gain.copy_(state[f"{norm}.weight"] / (state[f"{norm}.running_var"] + 1e-5).sqrt())
-        self.weight.data.copy_(state[f"{conv}.weight"])
+        self.weight.data.copy_(state[f"{kernel}.weight"])
         self.bias.data.copy_(state[f"{norm}.bias"] - state[f"{norm}.running_mean"] * self.gain)
 
 
@@ -80,7 +83,7 @@ class MobileNetV2(nn.Module):
     def __init__(self, taps: tuple[int, ...], frozen: int = STRIDE_4):
         super().__init__()
         self.taps = taps
-        self.stem = FoldedConv(3, 32, 3, 2)
+        self.stem: nn.Module = FoldedConv(3, 32, 3, 2)
         blocks, self.names, inputs = [], [], 32
         for stage, (outputs, count, stride) in enumerate(STAGES):
             for index in range(count):
@@ -112,5 +115,30 @@ class MobileNetV2(nn.Module):
         for name, block in zip(self.names, self.blocks, strict=False):
             convs = [module for module in block.modules() if isinstance(module, FoldedConv)]
             parts = ("conv_pw", "conv_dw", "conv_pwl") if len(convs) == 3 else ("conv_dw", "conv_pw")
-            for number, (conv, part) in enumerate(zip(convs, parts, strict=True), 1):
-                conv.load(state, f"{name}.{part}", f"{name}.bn{number}")
+            for number, (folded, part) in enumerate(zip(convs, parts, strict=True), 1):
+                folded.load(state, f"{name}.{part}", f"{name}.bn{number}")
+
+
+class QuickMobileNetV2(MobileNetV2):
+    """Reaches stride 4 in three plain convolutions. The half-size maps that this skips are costly on a large input."""
+
+    def __init__(self, taps: tuple[int, ...]):
+        super().__init__(taps, frozen=0)
+        patches = nn.Sequential(nn.Conv2d(3, 32, 4, 4, bias=False), nn.BatchNorm2d(32), nn.ReLU6())
+        self.stem = nn.Sequential(patches, conv(32, 32, 3), conv(32, 24, 3)[:2])
+        for index in range(STRIDE_4):
+            self.blocks[index] = nn.Identity()
+
+    def load_imagenet(self) -> None:
+        (whole := MobileNetV2(self.taps)).load_imagenet()
+        self.blocks[STRIDE_4:].load_state_dict(whole.blocks[STRIDE_4:].state_dict())
+
+    def imitate(self, batches: Iterable[Tensor]) -> None:
+        """Teach the stem to give what the pretrained blocks that it replaces would."""
+        (teacher := MobileNetV2((STRIDE_4,))).load_imagenet()
+        optimiser = torch.optim.Adam(self.stem.parameters(), 0.01)
+        for step, images in enumerate(batches):
+            optimiser.param_groups[0]["lr"] = 0.03 / (1 + step / 100)
+            optimiser.zero_grad()
+            F.smooth_l1_loss(self.stem(images - 0.45), teacher(images)[0]).backward()
+            optimiser.step()

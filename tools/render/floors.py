@@ -11,7 +11,7 @@ from edge_app.arrays import Array, Image
 from edge_app.pictures.images import resize
 from edge_app.render import fixtures, hazards
 from edge_app.render.aisle import Room
-from edge_app.render.paint import log_uniform, noise, paste, pick, shade, trim
+from edge_app.render.paint import colour, log_uniform, noise, paste, pick, shade, trim
 
 SPILL, DEBRIS, FLOOR = range(3)
 UNKNOWN = 128
@@ -26,6 +26,21 @@ def guess_floor(image: Image) -> Array:
     parts = cv2.connectedComponents(cv2.morphologyEx(alike, cv2.MORPH_OPEN, np.ones((4, 4))))[1]
     floor = (parts == np.median(parts[54:, 36:60])) & (parts > 0)
     return cv2.resize(floor.astype(np.uint8) * 255, image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def tiled_wall(rng: Generator, side: int) -> Image:
+    """Mosaic, bricks or lockers: rows of like boxes that are no packs."""
+    wide, ground = int(rng.integers(20, 70)), np.array(colour(rng, (0, 90), (70, 240)))
+    tall, joint, shift = int(wide * pick(rng, [1, 1, 1, 0.5, 2])), int(rng.integers(1, 4)), pick(rng, [0, 0, wide // 2])
+    gain, spread = np.full((tall, wide), rng.uniform(0.2, 1.3), np.float32), rng.uniform(0, 0.15)
+    gain[joint:-joint, joint:-joint] = 1 + noise(rng, (wide - 2 * joint, tall - 2 * joint), (3, 4)) * rng.uniform(
+        0, 0.15
+    )
+    gain[joint : 2 * joint + 1, joint:-joint] *= rng.uniform(0.8, 1.6)  # the bevel
+    tones = rng.normal(1, spread, (side // tall + 1, side // wide + 2, 1)) * ground
+    tones[rng.random(tones.shape[:2]) < rng.uniform(-0.1, 0.15)] = colour(rng)
+    rows = [np.roll(np.kron(row[None], gain[..., None]), number % 2 * shift, 1) for number, row in enumerate(tones)]
+    return np.vstack(rows)[:side, :side].clip(0, 255).astype(np.uint8)
 
 
 def passers_by(frames: list[Image]) -> list[Image]:

@@ -110,8 +110,17 @@ def _wording(rng: Generator) -> list[tuple[str, str, str]]:
     return lines
 
 
-def stamp(rng: Generator) -> Stamp:
-    style, wording = inkjet(rng) if rng.random() < 0.55 else typeset(rng), _wording(rng)
+def _prose(rng: Generator) -> str:
+    case, foreign = pick(rng, [str.upper, str.lower, str.title]), rng.random() < 0.4
+    words = [foreign_word(rng) if foreign else case(word(rng, int(rng.integers(3, 9)))) for _ in range(2)]
+    return pick(rng, [words[0], " ".join(words), " ".join(words), pick(rng, EXPIRY_CUES), filler(rng)])
+
+
+def stamp(rng: Generator, decoy: bool = False) -> Stamp:
+    """A `decoy` has other words where the dates would be."""
+    style, wording = inkjet(rng) if rng.random() < (0.15 if decoy else 0.55) else typeset(rng), _wording(rng)
+    if decoy:
+        wording = [(_prose(rng) + " " if before else "", _prose(rng), after) for before, _, after in wording]
     lines = [style.line("".join(parts), rng) for parts in wording]
     pitch, ragged = int(CAP * (1.14 + log_uniform(rng, 0.03, 0.9))), rng.random() < 0.3
     canvas = np.zeros((pitch * (len(lines) - 1) + LINE, max(ink.shape[1] for ink, _ in lines) + 40), np.uint8)

@@ -20,6 +20,7 @@ from edge_app.render.packs import SHAPES, artwork, made_up_pack, shape_size, wra
 from edge_app.render.paint import colour, log_uniform, opaque, paste, photograph, pick, recolour
 from edge_app.render.shelves import Bay, behind_glass
 from tools.nets.detector import Detector
+from tools.render.floors import tiled_wall
 from tools.render.views import random_view, warp, warp_boxes
 from tools.training.corpus import photo, whole_packs
 from tools.training.recipe import Recipe, stacked
@@ -173,8 +174,9 @@ class DetectorRecipe(Recipe):
     def _scene(self, rng: Generator, side: int, near: bool) -> tuple[Scene, float]:
         """A scene, and the scale to see it at."""
         chance = rng.random()
-        if chance < 0.08:
-            room = floor_texture(rng) if rng.random() < 0.2 else self._room(rng, 448)
+        if chance < 0.09:
+            kind = rng.random()
+            room = floor_texture(rng) if kind < 0.15 else tiled_wall(rng, 448) if kind < 0.35 else self._room(rng, 448)
             return Scene(room, as_xyxy([]), gaps=as_xyxy([])), side / 448 * log_uniform(rng, 1, 3)
         if chance < (0.5 if near else 0.15) and self.close_ups:
             if rng.random() < 0.25:

@@ -49,7 +49,7 @@ class LocatorRecipe(Stamping, RegionRecipe):
     model = "date_locator"
     size_wh = (640, 640)
     learning_rate = 3e-3
-    stride, batch_size, side = 4, 16, 192
+    stride, batch_size, side = 4, 10, 272
 
     def network(self) -> nn.Module:
         return DateLocator()
@@ -58,6 +58,11 @@ class LocatorRecipe(Stamping, RegionRecipe):
     def real(self) -> list[Label]:
         dated = self.corpus.labels("expiry/expdate") + [one for one in self.corpus.own_labels if one.dates is not None]
         return dated * 8 + self.corpus.labels("barcode/zxing")[::3]
+
+    @cached_property
+    def decoys(self) -> list[Stamp]:
+        rng = np.random.default_rng(0)
+        return [stamp(rng, decoy=True) for _ in range(2500)]
 
     def _real(self, rng: Generator) -> tuple[Image, list[Region]]:
         label = pick(rng, self.real)
@@ -86,9 +91,10 @@ class LocatorRecipe(Stamping, RegionRecipe):
     def sample(self, rng: Generator) -> tuple[Image, list[Region]]:
         side, angle = self.side, mostly_upright(rng, 0.1)
         real = self.real and rng.random() < 0.3
-        image, regions = self._real(rng) if real else (self.packaging.scene(rng, side, angle, (5, 16)), [])
-        if not any(abs(region.centre - side / 2).max() < side for region in regions) and rng.random() < 0.75:
-            one, scale = self.stamp(rng), log_uniform(rng, 7, 34) / 28
+        image, regions = self._real(rng) if real else (self.packaging.scene(rng, side, angle, (5, 22)), [])
+        if not any(abs(region.centre - side / 2).max() < side for region in regions) and rng.random() < 0.9:
+            decoy = rng.random() < 0.25
+            one, scale = pick(rng, self.decoys) if decoy else self.stamp(rng), log_uniform(rng, 7, 46) / 28
             first = one.dates[0][0]
             across = min(scale * log_uniform(rng, 0.55, 1.35), side * 0.45 / first.along[0])
             affine = placement(
@@ -97,7 +103,7 @@ class LocatorRecipe(Stamping, RegionRecipe):
             if rng.random() < 0.75:
                 image = self.packaging.patch(rng, image, affine, one.ink.shape[::-1], log_uniform(rng, 15, 300))
             image = imprint(image, placed(one.ink, affine, (side, side)), rng)
-            regions = [region.moved(affine) for region, _, _ in one.dates]
+            regions = [] if decoy else [region.moved(affine) for region, _, _ in one.dates]
         whole = [abs(np.subtract(region.box, side / 2)).max() < side / 2 + 6 for region in regions]
         regions = [
             region if inside else replace(region, score=0) for region, inside in zip(regions, whole, strict=True)

@@ -1,6 +1,7 @@
 """The one training loop. A run lives in a folder and resumes from it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from tqdm import tqdm
 
 from edge_app.arrays import Array
 from edge_app.errors import AisledError
-from tools.nets.mobilenet import MobileNetV2
+from edge_app.render.paint import pick
+from tools.nets.mobilenet import MobileNetV2, QuickMobileNetV2
 from tools.training.recipe import Recipe, as_input
 
 SAVE_EVERY = 100
@@ -44,7 +46,9 @@ def load_network(recipe: Recipe, checkpoint: Path) -> nn.Module:
         network.load_state_dict(load_file(checkpoint))
     except (OSError, SafetensorError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
-        raise AisledError(f"{checkpoint} is no checkpoint of this recipe ({cause}); check the path") from None
+        raise AisledError(
+            f"{checkpoint} is no checkpoint of this recipe ({cause}); start from the shipped one"
+        ) from None
     return network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload,no-any-return]
 
 
@@ -54,6 +58,14 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def _patches(recipe: Recipe, steps: int = 3000, side: int = 96) -> Iterator[Tensor]:
+    rng = np.random.default_rng(0)
+    pictures = [picture for _ in range(100) for picture in recipe.batch(rng)["images"]]
+    for _ in range(steps):
+        y, x = rng.integers(min(map(len, pictures)) - side, size=2)
+        yield as_input(np.stack([pick(rng, pictures)[y : y + side, x : x + side] for _ in range(8)]))
+
+
 def starting_network(recipe: Recipe, start: Path | None) -> nn.Module:
     if start:
         return load_network(recipe, start)
@@ -61,6 +73,8 @@ def starting_network(recipe: Recipe, start: Path | None) -> nn.Module:
     for module in network.modules():
         if isinstance(module, MobileNetV2):
             module.load_imagenet()
+        if isinstance(module, QuickMobileNetV2):
+            module.imitate(_patches(recipe))
     recipe.prepare(network)
     return network
 
@@ -90,8 +104,11 @@ def train(
         if state["recipe"] != type(recipe).__name__:
             raise AisledError(f"{run} holds a run of {state['recipe']}; choose another folder")
         done = state["step"]
-        for name, part in parts.items():
-            part.load_state_dict(state[name])
+        try:
+            for name, part in parts.items():
+                part.load_state_dict(state[name])
+        except RuntimeError:
+            raise AisledError(f"{run} holds a run of another network; choose another folder") from None
 
     loader = DataLoader(Batches(recipe, seed), batch_size=None, sampler=range(done, steps), num_workers=workers)
     progress, losses = tqdm(loader, recipe.model, steps, initial=done, mininterval=5), []

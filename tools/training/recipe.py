@@ -40,7 +40,7 @@ class Recipe(ABC):
     def loss(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> Tensor: ...
 
     def prepare(self, network: nn.Module) -> None:  # noqa: B027
-        """Fit what can be fitted alone, before the first step of a run that starts from ImageNet."""
+        """Fit what has a closed form, before the first step of a run that starts from ImageNet."""
 
     def finish(self, network: nn.Module) -> None:  # noqa: B027
         """The same after the last step."""
