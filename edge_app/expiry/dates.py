@@ -1,9 +1,10 @@
 """What a printed date means. Nothing here guesses, and nothing reads today's date."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 from edge_app.findings import DateKind, DateOrder
 
@@ -63,7 +64,8 @@ def _iso(year: str, month: str, day: str | None) -> str | None:
     return made.isoformat()[: 10 if day else 7] if FIRST_YEAR <= made.year <= LAST_YEAR else None
 
 
-def meanings(text: str) -> dict[str, str]:
+@lru_cache(256)  # each view of a date asks again
+def meanings(text: str) -> Mapping[str, str]:
     """Each possible date by the order that gives it: dmy, mdy, ymd, or my for a month and year alone."""
     parts = re.findall(r"[0-9]+|[A-Z]+", text.upper())
     splits: dict[str, tuple[str, str, str | None]] = {}

@@ -62,9 +62,11 @@ def every_interface(data: Path, models: Path | None) -> Rows:
                 *["--models", models] * bool(models),
             ]
             once, thrice = (_command_ms(*options, *[folder] * times) for times in (1, 3))
-            # A moving camera reads every frame afresh, and confirms a hazard in three.
-            camera = {"source": str(folder), "tasks": [name], "mount": "moving"}
-            config = write_config(catalog, broker, models, [camera], threads=1, date_order="dmy")
+            # So that unrelated photos give events: a moving camera reads each afresh, a fixed one alerts at once.
+            camera = {"source": str(folder), "tasks": [name], "mount": "fixed" if name == "hazard" else "moving"}
+            config = write_config(
+                catalog, broker, models, [camera], threads=1, date_order="dmy", alerts={"hazard_after_s": 0}
+            )
             yield (
                 name, size, api * share_in_models(analyzer, task, images), api, decoding,
                 (thrice - once) / 2 / len(files), once - (thrice - once) / 2, _capture_to_subscriber(config, broker),
