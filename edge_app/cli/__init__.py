@@ -51,11 +51,14 @@ def main() -> None:
 @click.option("--replay", is_flag=True, help="Read files as fast as possible, and exit once every event is delivered.")
 def run(config: Path, replay: bool) -> None:
     """Watch the cameras and publish what they see."""
+    import cv2
+
     from edge_app.config import load_config
     from edge_app.daemon.process import serve
     from edge_app.daemon.service import Daemon
 
     logging.getLogger("edge_app").setLevel(logging.INFO)
+    cv2.setNumThreads(1)  # each camera has a thread already, and OpenCV's own add two thirds to a still frame's CPU
     if replay:
         Daemon(load_config(config)).replay()
     else:

@@ -6,8 +6,6 @@ import signal
 import time
 from pathlib import Path
 
-import cv2
-
 from edge_app.config import Config, load_config
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
@@ -25,7 +23,6 @@ def serve(path: Path) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
     while True:
-        cv2.setNumThreads(config.threads or -1)
         system.return_memory()
         with daemon:
             system.notify_systemd("READY=1")

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from edge_app.arrays import Image
@@ -91,6 +92,7 @@ def _process(config: Path, broker: Mqtt) -> tuple[float, ...]:
 
 
 def _still_shelf(path: Path, image: Image) -> Rows:
+    cv2.setNumThreads(1)  # as `aisled run` does
     config, lanes, rng = load_config(path), Lanes(), np.random.default_rng(0)
     noisy = [np.clip(image + rng.normal(0, 3, image.shape), 0, 255).astype(np.uint8) for _ in range(5)]
     with closing(State(config.state_dir)) as state:
