@@ -4,35 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edge_app.api import Analyzer
-    from edge_app.config import load_config
-    from edge_app.daemon.service import Daemon
-    from edge_app.errors import AisledError
-    from edge_app.findings import Barcode, Candidate, Hazard, PrintedDate, Product
-    from edge_app.pictures.images import read_image
+    from edge_app.api import Analyzer as Analyzer
+    from edge_app.core.config import load_config as load_config
+    from edge_app.core.errors import AisledError as AisledError
+    from edge_app.core.images import read_image as read_image
+    from edge_app.daemon.service import Daemon as Daemon
+    from edge_app.features.barcode.findings import Barcode as Barcode
+    from edge_app.features.expiry.findings import PrintedDate as PrintedDate
+    from edge_app.features.hazard.findings import Hazard as Hazard
+    from edge_app.features.shelf.findings import Candidate as Candidate
+    from edge_app.features.shelf.findings import Product as Product
 
-__all__ = [
-    "AisledError",
-    "Analyzer",
-    "Barcode",
-    "Candidate",
-    "Daemon",
-    "Hazard",
-    "PrintedDate",
-    "Product",
-    "load_config",
-    "read_image",
-]
-_HOMES = {
-    "AisledError": "errors",
+_MODULE_OF = {
+    "AisledError": "core.errors",
     "Analyzer": "api",
+    "Barcode": "features.barcode.findings",
+    "Candidate": "features.shelf.findings",
     "Daemon": "daemon.service",
-    "load_config": "config",
-    "read_image": "pictures.images",
+    "Hazard": "features.hazard.findings",
+    "PrintedDate": "features.expiry.findings",
+    "Product": "features.shelf.findings",
+    "load_config": "core.config",
+    "read_image": "core.images",
 }
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULE_OF:
         raise AttributeError(name)
-    return getattr(import_module(f"edge_app.{_HOMES.get(name, 'findings')}"), name)
+    return getattr(import_module(f"edge_app.{_MODULE_OF[name]}"), name)

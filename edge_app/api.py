@@ -5,19 +5,22 @@ from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from edge_app.arrays import Box, Image
-from edge_app.barcode.task import BarcodeTask
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.library import Library
 from edge_app.catalog.store import by_gtin, open_catalog
-from edge_app.errors import AisledError
-from edge_app.expiry.task import ExpiryTask
-from edge_app.findings import Barcode, DateOrder, Hazard, PrintedDate, Product
-from edge_app.hazard.task import HazardTask
+from edge_app.core.arrays import Box, Image
+from edge_app.core.boxes import as_box
+from edge_app.core.errors import AisledError
+from edge_app.core.images import to_bgr
+from edge_app.features.barcode.findings import Barcode
+from edge_app.features.barcode.task import BarcodeTask
+from edge_app.features.expiry.findings import DateOrder, PrintedDate
+from edge_app.features.expiry.task import ExpiryTask
+from edge_app.features.hazard.findings import Hazard
+from edge_app.features.hazard.task import HazardTask
+from edge_app.features.shelf.findings import Product
+from edge_app.features.shelf.task import ShelfTask
 from edge_app.inference.bundle import Bundle
-from edge_app.pictures.boxes import as_box
-from edge_app.pictures.images import to_bgr
-from edge_app.shelf.task import ShelfTask
 
 
 class Analyzer:

@@ -9,19 +9,19 @@ import pytest
 from hypothesis import settings
 
 from edge_app import Analyzer
-from edge_app.cameras.frames import Frame
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
-from edge_app.config import load_config
+from edge_app.core.alerts import AlertBook
+from edge_app.core.config import load_config
+from edge_app.core.frames import Frame
+from edge_app.core.outbox import Outbox
+from edge_app.core.state import State
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.lane import Lanes
 from edge_app.daemon.watcher import Watcher
+from edge_app.daemon.workers import Lanes
 from edge_app.inference.bundle import Bundle
-from edge_app.mqtt.outbox import Outbox
 from edge_app.render.sample_store import SampleStore
-from edge_app.state import State
-from edge_app.tracking.alerts import AlertBook
 from tests.support import Mosquitto, Subscriber, camera, write_config
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -176,8 +176,8 @@ class Scene:
         self.show(image)
 
     def show(self, image):
-        from edge_app.files import replace_file
-        from edge_app.pictures.images import encode
+        from edge_app.core.files import replace_file
+        from edge_app.core.images import encode
 
         replace_file(self.folder / "now.jpg", encode(image, quality=92))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from edge_app.cli.base import Commands
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 from tools.benchmarks.cli import benchmark
 from tools.fleet.cli import deliver, provision, retire, rollout
 from tools.training.names import RECIPES

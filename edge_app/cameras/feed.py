@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from edge_app.arrays import Image
-from edge_app.cameras.frames import Frame
 from edge_app.cameras.sources import open_source, upright
-from edge_app.config import Camera
-from edge_app.errors import AisledError
-from edge_app.payloads import CameraState
+from edge_app.core.arrays import Image
+from edge_app.core.config import Camera
+from edge_app.core.errors import AisledError
+from edge_app.core.frames import Frame
+from edge_app.core.payloads import CameraState
 
 log = logging.getLogger(__name__)
 RETRY_S = (0.2, 5)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import cv2
 
-from edge_app.arrays import Image
-from edge_app.config import PICAMERA, Camera
-from edge_app.errors import AisledError
-from edge_app.pictures.images import MAX_PIXELS, list_images, read_image, shrink
+from edge_app.core.arrays import Image
+from edge_app.core.config import PICAMERA, Camera
+from edge_app.core.errors import AisledError
+from edge_app.core.images import MAX_PIXELS, list_images, read_image, shrink
 
 log = logging.getLogger(__name__)
 Shots = Generator[tuple[float | None, Callable[[], Image]], None, None]

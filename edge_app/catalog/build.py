@@ -14,9 +14,9 @@ from edge_app.catalog.cutout import cut_out
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import Source, raise_faults
 from edge_app.catalog.store import Catalog, open_catalog
-from edge_app.errors import AisledError
-from edge_app.files import sha256_of
-from edge_app.pictures.images import read_image
+from edge_app.core.errors import AisledError
+from edge_app.core.files import sha256_of
+from edge_app.core.images import read_image
 
 T = TypeVar("T")
 CHUNK = 64

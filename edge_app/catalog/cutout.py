@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from edge_app.arrays import Image
-from edge_app.pictures.images import shrink
+from edge_app.core.arrays import Image
+from edge_app.core.images import shrink
 from edge_app.render.paint import opaque, trim
 
 LONGEST_SIDE = 192

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_app.arrays import Array, Image
 from edge_app.catalog.wear import wear
+from edge_app.core.arrays import Array, Image
 from edge_app.inference.model import Network
 
 RENDERINGS = 24

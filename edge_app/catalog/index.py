@@ -11,9 +11,9 @@ from pathlib import Path
 import hnswlib
 import numpy as np
 
-from edge_app.arrays import Array
 from edge_app.catalog.store import Reference, vectors_of
-from edge_app.files import sha256_of
+from edge_app.core.arrays import Array
+from edge_app.core.files import sha256_of
 
 LINKS, BUILD_EFFORT, SEARCH_EFFORT = 24, 160, 160
 CACHE_FROM = 1000

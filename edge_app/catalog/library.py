@@ -13,8 +13,8 @@ from edge_app.catalog.embed import Embedder
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source
 from edge_app.catalog.store import Item, Reference, by_gtin, open_catalog, vectors_of
-from edge_app.errors import AisledError
-from edge_app.files import sha256_of
+from edge_app.core.errors import AisledError
+from edge_app.core.files import sha256_of
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from edge_app.catalog.store import Item
-from edge_app.errors import AisledError
-from edge_app.gtin import normal_gtin
-from edge_app.pictures.images import list_images
-from edge_app.tables import read_table
+from edge_app.core.errors import AisledError
+from edge_app.core.gtin import normal_gtin
+from edge_app.core.images import list_images
+from edge_app.core.spreadsheets import read_table
 
 SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 

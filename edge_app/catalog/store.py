@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.arrays import Array
-from edge_app.errors import AisledError
+from edge_app.core.arrays import Array
+from edge_app.core.errors import AisledError
 
 APPLICATION_ID = int.from_bytes(b"ASLC")
 FORMAT = 1

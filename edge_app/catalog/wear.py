@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Image
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Image
+from edge_app.core.images import resize
 from edge_app.render.packs import glare
 from edge_app.render.paint import blend, colour, expose, filled, noise, pick, recolour, shade, soften
 

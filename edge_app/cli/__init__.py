@@ -53,7 +53,7 @@ def run(config: Path, replay: bool) -> None:
     """Watch the cameras and publish what they see."""
     import cv2
 
-    from edge_app.config import load_config
+    from edge_app.core.config import load_config
     from edge_app.daemon.process import serve
     from edge_app.daemon.service import Daemon
 
@@ -92,7 +92,7 @@ def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None
 def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **options: Any) -> None:
     """Score a task on a labelled folder. Its catalog.csv, if it has one, stands in for --catalog."""
     from edge_app.api import Analyzer
-    from edge_app.measure.evaluation import score_folder
+    from edge_app.cli.evaluate import score_folder
 
     scores = score_folder(Analyzer(**options), task, folder, split)
     if as_json:
@@ -106,8 +106,8 @@ def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **option
 @click.argument("folder", type=PATH)
 def export(config: Path, folder: Path) -> None:
     """Save dismissed hazards as a labelled folder, to fine-tune on."""
-    from edge_app.config import load_config
-    from edge_app.tracking.dismissed import export_dismissed
+    from edge_app.core.config import load_config
+    from edge_app.features.hazard.dismissed import export_dismissed
 
     click.echo(f"{export_dismissed(load_config(config).state_dir, folder)} pictures are in {folder}")
 
@@ -131,8 +131,8 @@ def demo(keep: Path | None, live: bool | None) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8080.")
 def dashboard(config: Path | None, port: int | None) -> None:
     """Serve one web page for a whole store."""
-    from edge_app.config import Site, load_site
-    from edge_app.dashboard.server import run_dashboard
+    from edge_app.core.config import Site, load_site
+    from edge_app.hub.server import run_dashboard
 
     path = config or Path("aisled.toml")
     site = load_site(path) if config or path.exists() else Site()
@@ -161,17 +161,17 @@ def doctor(config: Path, frames: Path | None) -> None:
     raise SystemExit(int("FAIL" in levels))
 
 
-@main.command()
+@main.command("bench")
 @click.option("--task", "tasks", type=TASKS, multiple=True, help="Default: all.")
 @click.option("--image", type=PATH, help="A picture of your own, in place of the rendered 720p samples.")
 @click.option("--seconds", type=click.FloatRange(0, 600), default=2.0, show_default=True, help="For each task.")
 @json_option
 @analyzer_options
-def bench(tasks: tuple[str, ...], image: Path | None, seconds: float, as_json: bool, **options: Any) -> None:
+def bench_(tasks: tuple[str, ...], image: Path | None, seconds: float, as_json: bool, **options: Any) -> None:
     """Time each task on this board, stage by stage."""
     from edge_app.api import Analyzer
-    from edge_app.measure import timing
-    from edge_app.pictures.images import read_image
+    from edge_app.cli import bench as timing
+    from edge_app.core.images import read_image
 
     frames = {
         task: read_image(image) if image else frame

@@ -13,12 +13,12 @@ from pydantic_core import to_jsonable_python
 from tqdm import tqdm
 
 from edge_app.api import Analyzer
-from edge_app.arrays import Image
 from edge_app.cli.base import printable
-from edge_app.errors import AisledError
-from edge_app.findings import Finding
-from edge_app.pictures.drawing import caption, draw
-from edge_app.pictures.images import IMAGE_SUFFIXES, encode, list_images, read_image
+from edge_app.core.arrays import Image
+from edge_app.core.drawing import draw
+from edge_app.core.errors import AisledError
+from edge_app.core.findings import Finding
+from edge_app.core.images import IMAGE_SUFFIXES, encode, list_images, read_image
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg"}
 KEYS = {"hazard": "hazards", "shelf": "products", "barcode": "barcodes", "expiry": "dates"}
@@ -46,7 +46,7 @@ class Printer:
             return
         name = where["image"] + (f" @{where['time']:.2f}" if "time" in where else "")
         for one in findings:
-            what = "  ".join(filter(None, caption(one)))
+            what = "  ".join(filter(None, one.caption()))
             self._line(name, f"{ms:.1f}", " ".join(f"{value:.0f}" for value in one.box), f"{one.score:.2f}", what)
         if not findings:
             self._line(name, f"{ms:.1f}", "", "", "nothing")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 
 
 class Commands(click.Group):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_app.cli.base import PATH, echo_table, json_option, models_option, threads_option
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 
 if TYPE_CHECKING:
     from edge_app.catalog.embed import Embedder

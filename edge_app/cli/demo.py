@@ -12,13 +12,13 @@ import click
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
-from edge_app.config import load_config
+from edge_app.core.config import load_config
+from edge_app.core.errors import AisledError
+from edge_app.core.payloads import Event
 from edge_app.daemon.service import Daemon
-from edge_app.dashboard.server import run_dashboard
-from edge_app.errors import AisledError
+from edge_app.hub.server import run_dashboard
 from edge_app.inference.bundle import Bundle
 from edge_app.mqtt.client import connected_client
-from edge_app.payloads import Event
 from edge_app.render.sample_store import SampleStore, write_video
 
 CONFIG = """\

@@ -18,19 +18,19 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edge_app.arrays import Image
-from edge_app.cameras.frames import Frame
 from edge_app.cameras.sources import open_source, upright
-from edge_app.config import Camera, Config, load_config
+from edge_app.cameras.view_check import blindness
+from edge_app.cli.bench import median_ms, sample_frames
+from edge_app.core.arrays import Image
+from edge_app.core.config import Camera, Config, load_config
+from edge_app.core.errors import AisledError
+from edge_app.core.frames import Frame
+from edge_app.core.images import encode
+from edge_app.core.payloads import Areas
+from edge_app.core.state import FILE, read_state
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
-from edge_app.errors import AisledError
-from edge_app.measure.timing import median_ms, sample_frames
 from edge_app.mqtt.client import connected_client
-from edge_app.payloads import Areas
-from edge_app.pictures.images import encode
-from edge_app.state import FILE, read_state
-from edge_app.tracking.eyesight import blindness
 from edge_app.updates.slots import Slots
 
 CAMERA_WAIT_S = 20

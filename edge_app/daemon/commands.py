@@ -12,19 +12,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from edge_app import payloads
 from edge_app.catalog.library import Library
 from edge_app.catalog.sources import Source, checked_item
-from edge_app.config import explain
+from edge_app.core import payloads
+from edge_app.core.alerts import AlertBook
+from edge_app.core.config import explain
+from edge_app.core.drawing import draw
+from edge_app.core.errors import AisledError
+from edge_app.core.images import encode, shrink
+from edge_app.core.payloads import COMMANDS, CloseReason, Reply, Request
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.lane import Lanes
 from edge_app.daemon.watcher import Watcher
-from edge_app.errors import AisledError
-from edge_app.payloads import COMMANDS, CloseReason, Reply, Request
-from edge_app.pictures.drawing import draw
-from edge_app.pictures.images import encode, shrink
-from edge_app.tracking.alerts import AlertBook
-from edge_app.tracking.offers import Offers
+from edge_app.daemon.workers import Lanes
+from edge_app.features.shelf.offers import Offers
 
 log = logging.getLogger(__name__)
 MAX_BYTES = 2_000_000

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
-from edge_app.arrays import Image
-from edge_app.barcode.task import BarcodeTask
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.library import Library, Scope
 from edge_app.catalog.store import Item
-from edge_app.config import Camera, Config, Task
-from edge_app.errors import AisledError
-from edge_app.expiry.task import ExpiryTask
-from edge_app.findings import Finding
-from edge_app.hazard.task import HazardTask
+from edge_app.core.arrays import Image
+from edge_app.core.config import Camera, Config, Task
+from edge_app.core.errors import AisledError
+from edge_app.core.findings import Finding
+from edge_app.features.barcode.task import BarcodeTask
+from edge_app.features.expiry.task import ExpiryTask
+from edge_app.features.hazard.task import HazardTask
+from edge_app.features.shelf.task import ShelfTask
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.model import Model
-from edge_app.shelf.task import ShelfTask
 
 DEVICE_CATALOG = "added.catalog"
 

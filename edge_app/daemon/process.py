@@ -6,11 +6,11 @@ import signal
 import time
 from pathlib import Path
 
-from edge_app.config import Config, load_config
+from edge_app.core.config import Config, load_config
+from edge_app.core.errors import AisledError
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.service import HUNG_S, Daemon
-from edge_app.errors import AisledError
 
 log = logging.getLogger(__name__)
 

@@ -16,22 +16,22 @@ from typing import Self
 from pydantic import ValidationError
 
 from edge_app.cameras.feed import Feed, replay_frames
-from edge_app.cameras.frames import Frame
-from edge_app.config import Config
+from edge_app.cameras.poses import Poses
+from edge_app.core.alerts import AlertBook
+from edge_app.core.config import Config
+from edge_app.core.errors import AisledError
+from edge_app.core.frames import Frame
+from edge_app.core.outbox import Outbox
+from edge_app.core.payloads import CameraState, Health, Pose, Update
+from edge_app.core.state import State
 from edge_app.daemon import system
 from edge_app.daemon.commands import Commands
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.lane import Lanes
-from edge_app.daemon.poses import Poses
 from edge_app.daemon.updater import Updater
 from edge_app.daemon.watcher import Watcher
-from edge_app.errors import AisledError
+from edge_app.daemon.workers import Lanes
 from edge_app.mqtt.home_assistant import discovery
 from edge_app.mqtt.link import Link
-from edge_app.mqtt.outbox import Outbox
-from edge_app.payloads import CameraState, Health, Pose, Update
-from edge_app.state import State
-from edge_app.tracking.alerts import AlertBook
 
 log = logging.getLogger(__name__)
 TICK_S, HEALTH_S, FLUSH_S = 0.25, 10, 30

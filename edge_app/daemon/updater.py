@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from edge_app.config import Config
+from edge_app.core.config import Config
+from edge_app.core.errors import AisledError
+from edge_app.core.payloads import BundleHealth, Update
 from edge_app.daemon.engine import Engine
-from edge_app.errors import AisledError
 from edge_app.mqtt.client import connected_client
-from edge_app.payloads import BundleHealth, Update
 from edge_app.updates.slots import Slots
 
 log = logging.getLogger(__name__)

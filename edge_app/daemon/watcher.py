@@ -8,23 +8,23 @@ from collections.abc import Callable
 from functools import partial
 
 from edge_app.cameras.feed import Pace
-from edge_app.cameras.frames import Frame
-from edge_app.config import Alerts, Camera, Task
+from edge_app.cameras.view_check import Eyesight, View, ViewGuard
+from edge_app.core.alerts import AlertBook
+from edge_app.core.appearance import Idling
+from edge_app.core.config import Alerts, Camera, Task
+from edge_app.core.frames import Frame
+from edge_app.core.payloads import Areas, CameraHealth
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.lane import Lanes
-from edge_app.payloads import Areas, CameraHealth
-from edge_app.tracking.alerts import AlertBook
-from edge_app.tracking.barcodes import BarcodeTracker
-from edge_app.tracking.expiry import ExpiryTracker
-from edge_app.tracking.eyesight import Eyesight, View, ViewGuard
-from edge_app.tracking.floor import FloorTracker
-from edge_app.tracking.floor_fixed import FixedFloorTracker
-from edge_app.tracking.floor_moving import MovingFloorTracker
-from edge_app.tracking.looks import Idling
-from edge_app.tracking.offers import Offers
-from edge_app.tracking.packs import Packs
-from edge_app.tracking.shelf_fixed import FixedShelfTracker
-from edge_app.tracking.shelf_moving import MovingShelfTracker
+from edge_app.daemon.workers import Lanes
+from edge_app.features.barcode.tracker import BarcodeTracker
+from edge_app.features.expiry.tracker import ExpiryTracker
+from edge_app.features.hazard.fixed_tracker import FixedFloorTracker
+from edge_app.features.hazard.moving_tracker import MovingFloorTracker
+from edge_app.features.hazard.tracker import FloorTracker
+from edge_app.features.shelf.fixed_tracker import FixedShelfTracker
+from edge_app.features.shelf.moving_tracker import MovingShelfTracker
+from edge_app.features.shelf.offers import Offers
+from edge_app.features.shelf.packs import Packs
 
 log = logging.getLogger(__name__)
 

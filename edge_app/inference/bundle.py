@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 from edge_app.inference import edgetpu
 from edge_app.inference.manifest import SHIPPED, Manifest
 from edge_app.inference.model import Model

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from edge_app.errors import AisledError
-from edge_app.files import sha256_of
+from edge_app.core.errors import AisledError
+from edge_app.core.files import sha256_of
 
 MANIFEST = "manifest.json"
 _PACKAGE = Path(__file__).parents[1]

@@ -16,10 +16,10 @@ from typing import Any, Protocol
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Image
-from edge_app.errors import AisledError
+from edge_app.core.arrays import Array, Image
+from edge_app.core.errors import AisledError
+from edge_app.core.images import resize
 from edge_app.inference.manifest import ModelEntry
-from edge_app.pictures.images import resize
 
 Outputs = dict[str, Array]
 CROP_PIXELS = 128 * 128

@@ -7,10 +7,10 @@ from itertools import product
 import cv2
 import numpy as np
 
-from edge_app.arrays import Array, Box, Image
+from edge_app.core.arrays import Array, Box, Image
+from edge_app.core.boxes import as_box, spans
+from edge_app.core.images import halved
 from edge_app.inference.model import Network, sigmoid
-from edge_app.pictures.boxes import as_box, spans
-from edge_app.pictures.images import halved
 
 OFFSET_UNIT = 32
 """Model pixels to one unit of a cell's offset to its region's centre; sizes are logarithms of the same unit."""

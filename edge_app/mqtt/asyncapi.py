@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from edge_app import payloads
+from edge_app.core import payloads
 
 JPEG = {"contentType": "image/jpeg", "payload": {"type": "string", "format": "binary"}}
 STATUS = {"contentType": "text/plain", "payload": {"type": "string", "enum": ["online", "offline"]}}

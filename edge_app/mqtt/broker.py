@@ -9,7 +9,7 @@ from amqtt.broker import Broker
 from amqtt.errors import BrokerError
 from amqtt.session import Session
 
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 
 
 class _Broker(Broker):

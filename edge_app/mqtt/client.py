@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edge_app.config import Mqtt
-from edge_app.errors import AisledError
+from edge_app.core.config import Mqtt
+from edge_app.core.errors import AisledError
 
 KEEPALIVE_S = 15
 ANSWER_S = 15

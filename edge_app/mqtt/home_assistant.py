@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from edge_app.config import Config
+from edge_app.core.config import Config
 
 
 def discovery_topic(store: str, device: str) -> str:

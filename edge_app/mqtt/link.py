@@ -18,9 +18,9 @@ from functools import partial
 
 import paho.mqtt.client as paho
 
-from edge_app.config import Mqtt
+from edge_app.core.config import Mqtt
+from edge_app.core.outbox import Outbox
 from edge_app.mqtt.client import KEEPALIVE_S, new_client
-from edge_app.mqtt.outbox import Outbox
 
 log = logging.getLogger(__name__)
 WINDOW = 16

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Image
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Image
+from edge_app.core.images import resize
 from edge_app.render.packs import artwork
 from edge_app.render.paint import Colour, colour, filled, noise, opaque, pick, shade, trim, turn, word, write
 

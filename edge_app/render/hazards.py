@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Array, Image
+from edge_app.core.images import resize
 from edge_app.render.packs import crumple
 from edge_app.render.paint import Colour, blend, colour, filled, log_uniform, noise, opaque, paste, pick, shade, turn
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Image
+from edge_app.core.arrays import Image
 from edge_app.render.paint import colour, filled, log_uniform, noise, opaque, pick, shade, word, write
 
 # Half-width at each share of the height, from the top.

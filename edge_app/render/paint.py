@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
+from edge_app.core.arrays import Array, Image
 
 T = TypeVar("T")
 Colour = tuple[int, int, int]

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import zxingcpp
 
-from edge_app.arrays import Box, Image
-from edge_app.gtin import check_digit
-from edge_app.pictures.boxes import crop
-from edge_app.pictures.images import encode, resize, to_bgr
+from edge_app.core.arrays import Box, Image
+from edge_app.core.boxes import crop
+from edge_app.core.gtin import check_digit
+from edge_app.core.images import encode, resize, to_bgr
 from edge_app.render import hazards
 from edge_app.render.aisle import draw_aisle, floor_texture
 from edge_app.render.fixtures import person

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Box, Image
-from edge_app.pictures.boxes import as_xyxy
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Array, Box, Image
+from edge_app.core.boxes import as_xyxy
+from edge_app.core.images import resize
 from edge_app.render.packs import crumple, glare
 from edge_app.render.paint import (
     colour,

@@ -15,12 +15,12 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from edge_app.catalog.build import refresh
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.store import open_catalog
-from edge_app.errors import AisledError
-from edge_app.files import sha256_of, sync
+from edge_app.core.errors import AisledError
+from edge_app.core.files import sha256_of, sync
+from edge_app.core.images import encode
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import MANIFEST
-from edge_app.pictures.images import encode
-from edge_app.updates import answers, keys
+from edge_app.updates import keys, known_answers
 from edge_app.updates.slots import CATALOG
 
 CONTENTS, SIGNATURE = "bundle.json", "bundle.sig"
@@ -54,8 +54,8 @@ def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Pa
                 shutil.copyfile(catalog, folder / CATALOG)
             with open_catalog(folder / CATALOG) as copy:
                 refresh(copy, embedder)
-        (folder / answers.PICTURE).write_bytes(encode(SampleStore().shelf()[:360, :480], ".png"))
-        (folder / answers.ANSWERS).write_text(json.dumps(answers.answers_of(folder, bundle.cpu_because)))
+        (folder / known_answers.PICTURE).write_bytes(encode(SampleStore().shelf()[:360, :480], ".png"))
+        (folder / known_answers.ANSWERS).write_text(json.dumps(known_answers.answers_of(folder, bundle.cpu_because)))
         files = {
             path.name: Member(size=path.stat().st_size, sha256=sha256_of(path)) for path in sorted(folder.iterdir())
         }

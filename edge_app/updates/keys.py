@@ -7,8 +7,8 @@ from pathlib import Path
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
-from edge_app.errors import AisledError
-from edge_app.files import replace_file
+from edge_app.core.errors import AisledError
+from edge_app.core.files import replace_file
 
 PREFIX = b"aisled-signing-key-1 "
 

@@ -11,9 +11,9 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from edge_app.catalog.store import open_catalog
-from edge_app.config import Config
-from edge_app.errors import AisledError
-from edge_app.files import replace_file, sync
+from edge_app.core.config import Config
+from edge_app.core.errors import AisledError
+from edge_app.core.files import replace_file, sync
 from edge_app.inference.manifest import Manifest
 
 CATALOG = "products.catalog"
@@ -78,8 +78,8 @@ class Slots:
                 shutil.rmtree(self.folder / str(version))
 
     def install(self, path: Path) -> int:
-        from edge_app.updates.answers import check_answers
         from edge_app.updates.archive import read_contents, unpack
+        from edge_app.updates.known_answers import check_answers
 
         if not (trusted := self._config.trusted_keys):
             raise AisledError(
@@ -111,7 +111,7 @@ class Slots:
         return version
 
     def _check_fit(self, incoming: Path, embedder: str, in_use: Path | None) -> None:
-        from edge_app.updates.answers import embedder_name
+        from edge_app.updates.known_answers import embedder_name
 
         models = Manifest.load(incoming).models
         for name in {

@@ -10,7 +10,7 @@ import threading
 import time
 from contextlib import suppress
 
-from edge_app.pictures.images import encode
+from edge_app.core.images import encode
 from tests.support import program
 
 SDP = "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=test\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=fmtp:96 packetization-mode=1\r\na=control:v\r\n"

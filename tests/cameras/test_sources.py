@@ -10,8 +10,8 @@ import pytest
 
 from edge_app.cameras.feed import replay_frames
 from edge_app.cameras.sources import open_source
-from edge_app.config import Camera
-from edge_app.errors import AisledError
+from edge_app.core.config import Camera
+from edge_app.core.errors import AisledError
 from edge_app.render.sample_store import SPILL_BOX, write_video
 from tests.cameras.rtsp import RtspServer, h264_frames
 from tests.support import Running, camera, patched, resident_mb, until, write_config

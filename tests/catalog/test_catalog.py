@@ -17,7 +17,7 @@ from edge_app.catalog.index import Index
 from edge_app.catalog.library import Library
 from edge_app.catalog.sources import read_sources
 from edge_app.catalog.store import Item, Reference
-from edge_app.tables import read_table
+from edge_app.core.spreadsheets import read_table
 from tests.support import aisled, json_lines
 
 

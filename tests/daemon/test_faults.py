@@ -14,8 +14,8 @@ import trustme
 
 from edge_app.catalog.store import open_catalog
 from edge_app.cli.demo import free_port
+from edge_app.core.state import read_state
 from edge_app.render.sample_store import SPILL_BOX, write_video
-from edge_app.state import read_state
 from tests.support import (
     Mosquitto,
     Running,
@@ -132,7 +132,9 @@ def test_a_damaged_state_file_is_kept_and_its_orphans_are_cleared(tmp_path, scen
 
 def test_frames_cause_no_writes(tmp_path, store, catalog, broker, heard):
     video = write_video(tmp_path / "bay.avi", [store.shelf()] * 200)
-    count = "import edge_app.state as s; w = s.State._write; s.State._write = lambda self: print('write') or w(self)"
+    count = (
+        "import edge_app.core.state as s; w = s.State._write; s.State._write = lambda self: print('write') or w(self)"
+    )
     with Running(
         write_config(tmp_path, [camera(video, "hazard", "shelf")], broker.url, catalog=catalog),
         ("run", "--replay"),
@@ -143,7 +145,7 @@ def test_frames_cause_no_writes(tmp_path, store, catalog, broker, heard):
 
 
 BREAK_SHELF = """
-import pathlib, time, edge_app.tracking.shelf_fixed as shelf
+import pathlib, time, edge_app.features.shelf.fixed_tracker as shelf
 def update(*_):
     while pathlib.Path({flag!r}).exists():
         time.sleep(0.05)

@@ -3,11 +3,11 @@ import threading
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.daemon.lane import Lanes
-from edge_app.daemon.poses import Poses
-from edge_app.mqtt.outbox import Outbox
-from edge_app.payloads import Pose
-from edge_app.state import State
+from edge_app.cameras.poses import Poses
+from edge_app.core.outbox import Outbox
+from edge_app.core.payloads import Pose
+from edge_app.core.state import State
+from edge_app.daemon.workers import Lanes
 
 
 @given(st.lists(st.sampled_from(["routine", "alert", "deliver", "flush", "crash"]), max_size=25))
@@ -51,7 +51,7 @@ def test_overload_drops_frames_and_queues_none():
 
 
 def test_a_scan_stands_back_while_a_hazard_frame_waits(monkeypatch):
-    monkeypatch.setattr("edge_app.daemon.lane.GIVE_WAY_S", 60)
+    monkeypatch.setattr("edge_app.daemon.workers.GIVE_WAY_S", 60)
     lanes, order = Lanes(), []
     lanes.urgent.offer("floor", lambda: order.append("hazard"))
     scan = threading.Thread(target=lambda: (lanes.give_way(), order.append("shelf")))

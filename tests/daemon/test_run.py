@@ -12,8 +12,8 @@ import pytest
 
 from edge_app import read_image
 from edge_app.cli.demo import free_port
+from edge_app.core.images import encode
 from edge_app.mqtt.asyncapi import document
-from edge_app.pictures.images import encode
 from edge_app.render.sample_store import SPILL_BOX, sku_of, write_video
 from tests.support import (
     PATIENCE,

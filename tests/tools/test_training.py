@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from edge_app import AisledError, Analyzer
+from edge_app.core.images import encode
 from edge_app.inference.manifest import SHIPPED, Manifest
-from edge_app.pictures.images import encode
 from edge_app.render.sample_store import SPILL_BOX
 from tests.support import data, need, need_torch, tools
 from tools.training.corpus import Corpus

@@ -99,7 +99,7 @@ def test_a_new_embedder_comes_only_with_its_catalogue(tmp_path, config, key, cat
 
 
 DIE_AT_SYNC = """
-import itertools, os, edge_app.updates.answers as answers
+import itertools, os, edge_app.updates.known_answers as answers
 answers.check_answers = lambda *_: None
 calls, fsync = itertools.count(), os.fsync
 os.fsync = lambda descriptor: os._exit(9) if next(calls) == {} else fsync(descriptor)
@@ -119,7 +119,7 @@ def test_a_kill_at_each_step_of_an_install_leaves_one_whole_bundle(config, packe
 
 
 FAILS_WITH_BUNDLE_6 = """
-import edge_app.hazard.task as hazard
+import edge_app.features.hazard.task as hazard
 real = hazard.HazardTask.map
 hazard.HazardTask.map = lambda self, image: 1 / 0 if self.min_score == 0.66 else real(self, image)
 """

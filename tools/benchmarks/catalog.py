@@ -12,13 +12,14 @@ from edge_app.catalog.embed import Embedder, unit
 from edge_app.catalog.index import Index
 from edge_app.catalog.sources import Source, read_sources
 from edge_app.catalog.store import Item, Reference, vectors_of
+from edge_app.cli.evaluate import score_folder
+from edge_app.core.boxes import as_xyxy
+from edge_app.core.images import encode, read_image
+from edge_app.features.shelf.scoring import score_shelves
 from edge_app.inference.bundle import Bundle
-from edge_app.measure.evaluation import score_folder, score_shelves
-from edge_app.measure.labels import read_labels
-from edge_app.pictures.boxes import as_xyxy
-from edge_app.pictures.images import encode, read_image
 from edge_app.render.paint import recolour
 from tools.benchmarks.common import Rows, one_thread, rimi_catalog
+from tools.training.labels import read_labels
 
 METRICS = ("top1", "product_recall", "name_precision")
 

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from edge_app.api import Analyzer
-from edge_app.arrays import Image
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
+from edge_app.core.arrays import Image
+from edge_app.core.images import read_image, resize
 from edge_app.inference.bundle import Bundle
-from edge_app.measure.labels import read_labels
-from edge_app.pictures.images import read_image, resize
+from tools.training.labels import read_labels
 
 T = TypeVar("T")
 Rows = Iterator[tuple[object, ...]]

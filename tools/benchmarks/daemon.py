@@ -12,22 +12,22 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edge_app.arrays import Image
-from edge_app.cameras.frames import Frame
 from edge_app.catalog.embed import unit
 from edge_app.catalog.store import Item, open_catalog, vectors_of
-from edge_app.config import Mqtt, load_config
+from edge_app.cli.bench import median_ms
+from edge_app.core.alerts import AlertBook
+from edge_app.core.arrays import Image
+from edge_app.core.config import Mqtt, load_config
+from edge_app.core.frames import Frame
+from edge_app.core.images import encode
+from edge_app.core.outbox import Outbox
+from edge_app.core.payloads import Details
+from edge_app.core.state import State
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.lane import Lanes
 from edge_app.daemon.watcher import Watcher
-from edge_app.measure.timing import median_ms
+from edge_app.daemon.workers import Lanes
 from edge_app.mqtt.client import connected_client
 from edge_app.mqtt.link import Link
-from edge_app.mqtt.outbox import Outbox
-from edge_app.payloads import Details
-from edge_app.pictures.images import encode
-from edge_app.state import State
-from edge_app.tracking.alerts import AlertBook
 from tools.benchmarks.common import SETS, Rows, photos, rimi_catalog
 from tools.benchmarks.rig import mosquitto, running, write_config
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.config import Dashboard, Site
-from edge_app.dashboard.server import run_dashboard
-from edge_app.findings import Hazard
+from edge_app.core.config import Dashboard, Site
+from edge_app.core.images import encode
+from edge_app.core.payloads import BundleHealth, Event, Health
+from edge_app.features.hazard.findings import Hazard
+from edge_app.hub.server import run_dashboard
 from edge_app.mqtt.client import new_client
-from edge_app.payloads import BundleHealth, Event, Health
-from edge_app.pictures.images import encode
 from edge_app.render.sample_store import SPILL_BOX, SampleStore
 from tools.benchmarks.common import Rows
 from tools.benchmarks.rig import mosquitto

@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge_app.arrays import Image
+from edge_app.core.arrays import Image
+from edge_app.core.images import resize
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.model import Outputs
-from edge_app.pictures.images import resize
 from tools.benchmarks.common import (
     SETS,
     Rows,

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.config import Mqtt
-from edge_app.measure.timing import median_ms
+from edge_app.cli.bench import median_ms
+from edge_app.core.config import Mqtt
+from edge_app.core.images import encode, read_image
 from edge_app.mqtt.client import connected_client
-from edge_app.pictures.images import encode, read_image
 from tools.benchmarks.common import SETS, Rows, T, framed, one_thread, photos, rimi_catalog, share_in_models
 from tools.benchmarks.rig import AISLED, mosquitto, running, write_config
 

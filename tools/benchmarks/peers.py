@@ -9,15 +9,15 @@ import cv2
 import numpy as np
 import zxingcpp
 
-from edge_app.arrays import Image
-from edge_app.gtin import normal_gtin
+from edge_app.core.arrays import Image
+from edge_app.core.boxes import crop
+from edge_app.core.gtin import normal_gtin
+from edge_app.core.images import read_image
+from edge_app.features.expiry.scoring import letters
 from edge_app.inference.manifest import ModelEntry, ModelFile
 from edge_app.inference.model import Model
-from edge_app.measure.evaluation import letters
-from edge_app.measure.labels import read_labels
-from edge_app.pictures.boxes import crop
-from edge_app.pictures.images import read_image
 from tools.benchmarks.common import Rows, one_thread, photos, side_by_side
+from tools.training.labels import read_labels
 
 
 def against_peers(data: Path, models: Path | None) -> Rows:

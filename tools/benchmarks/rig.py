@@ -15,8 +15,8 @@ from typing import Any
 import tomli_w
 
 from edge_app.cli.demo import free_port
-from edge_app.config import Mqtt
-from edge_app.errors import AisledError
+from edge_app.core.config import Mqtt
+from edge_app.core.errors import AisledError
 
 AISLED = (sys.executable, "-m", "edge_app")
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.arrays import Array
-from edge_app.barcode.decode import softmax, spelt
-from edge_app.barcode.symbols import STRIP_REACH
-from edge_app.barcode.task import FIRST_VIEW, MORE_VIEWS, BarcodeTask, along_the_bars
+from edge_app.core.arrays import Array
+from edge_app.core.images import read_image
+from edge_app.features.barcode.decode import softmax, spelt
+from edge_app.features.barcode.symbols import STRIP_REACH
+from edge_app.features.barcode.task import FIRST_VIEW, MORE_VIEWS, BarcodeTask, along_the_bars
 from edge_app.inference.regions import Region
-from edge_app.measure.labels import read_labels
-from edge_app.pictures.images import read_image
 from tools.benchmarks.common import Rows, one_thread
 from tools.render.barcodes import strip
+from tools.training.labels import read_labels
 
 DOUBTFUL_PLACES = 4
 

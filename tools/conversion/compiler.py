@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 from edge_app.inference.manifest import Manifest, ModelFile
 from tools.conversion.environment import run
 

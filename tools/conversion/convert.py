@@ -13,7 +13,7 @@ import torch
 from pydantic import BaseModel
 from torch import nn
 
-from edge_app.arrays import Array
+from edge_app.core.arrays import Array
 from edge_app.inference.manifest import MANIFEST, SHIPPED, Manifest, ModelEntry, ModelFile
 from tools.conversion.environment import converter_python, run
 from tools.conversion.operators import check_operators

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from edge_app.errors import AisledError
+from edge_app.core.errors import AisledError
 
 LOCK = Path(__file__).with_name("requirements.lock")
 

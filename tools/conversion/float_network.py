@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from edge_app.arrays import Image
+from edge_app.core.arrays import Image
+from edge_app.core.images import resize
 from edge_app.inference.model import Outputs
-from edge_app.pictures.images import resize
 from tools.training.recipe import as_input
 
 

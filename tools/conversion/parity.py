@@ -5,12 +5,13 @@ from pathlib import Path
 from torch import nn
 
 from edge_app.api import Analyzer
-from edge_app.arrays import Array
 from edge_app.catalog.embed import unit
-from edge_app.errors import AisledError
+from edge_app.cli.evaluate import score_folder
+from edge_app.core.arrays import Array
+from edge_app.core.errors import AisledError
+from edge_app.core.scoring import Scores
 from edge_app.inference.manifest import ModelEntry, ModelFile
 from edge_app.inference.model import Model
-from edge_app.measure.evaluation import Scores, score_folder
 from tools.conversion.float_network import FloatNetwork
 
 LEAST_COSINE = 0.8

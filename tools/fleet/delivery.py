@@ -6,8 +6,8 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from edge_app.errors import AisledError
-from edge_app.files import replace_file
+from edge_app.core.errors import AisledError
+from edge_app.core.files import replace_file
 
 ETC = "/etc/aisled"
 # Each file is renamed into place, the config last. The unit gives the service's group its rights at each start.

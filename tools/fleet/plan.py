@@ -15,11 +15,11 @@ from pydantic import ValidationError
 
 from edge_app.catalog.sources import raise_faults
 from edge_app.catalog.store import open_catalog
-from edge_app.config import Config, Mqtt, explain
-from edge_app.errors import AisledError
-from edge_app.files import replace_file
+from edge_app.core.config import Config, Mqtt, explain
+from edge_app.core.errors import AisledError
+from edge_app.core.files import replace_file
+from edge_app.core.spreadsheets import read_table
 from edge_app.mqtt.home_assistant import discovery_topic
-from edge_app.tables import read_table
 
 STATE_DIR = "/var/lib/aisled"
 DEVICE_COLUMNS, CAMERA_COLUMNS = ("host", "date_order"), ("mount", "rotation", "rate")

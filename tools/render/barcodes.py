@@ -7,11 +7,20 @@ import numpy as np
 import zxingcpp
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
-from edge_app.barcode.symbols import KINDS, MIDDLES, PLACES, RUNS, STRIP_REACH, levelled, symbols_of, turned_over
-from edge_app.gtin import check_digit
+from edge_app.core.arrays import Array, Image
+from edge_app.core.gtin import check_digit
+from edge_app.core.images import resize
+from edge_app.features.barcode.symbols import (
+    KINDS,
+    MIDDLES,
+    PLACES,
+    RUNS,
+    STRIP_REACH,
+    levelled,
+    symbols_of,
+    turned_over,
+)
 from edge_app.inference.regions import Region
-from edge_app.pictures.images import resize
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, word, write
 
 FINE = 6

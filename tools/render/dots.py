@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_app.arrays import Array
+from edge_app.core.arrays import Array
 
 SEVEN = {
     "0": "ehhhhhe ehjlphe 4ahhha4 ehhhhhe 6999996", "1": "4c4444e 4c44444 4ck444v c44444e 26a2222",

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Array, Image
+from edge_app.core.images import resize
 from edge_app.render import fixtures, hazards
 from edge_app.render.aisle import Room
 from edge_app.render.paint import colour, log_uniform, noise, paste, pick, shade, trim

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from PIL import Image as Picture
 from PIL import ImageDraw, ImageFont
 
-from edge_app.arrays import Array
+from edge_app.core.arrays import Array
 from edge_app.render.paint import noise, pick
 from tools.render.dots import dot_glyph
 

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
-from edge_app.measure.labels import Label
-from edge_app.pictures.images import resize, to_bgr
+from edge_app.core.arrays import Array, Image
+from edge_app.core.images import resize, to_bgr
 from edge_app.render.packs import artwork
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, shade
 from tools.render.stamps import imprint, small_print
 from tools.render.views import random_view, warp
 from tools.training.corpus import Corpus, photo
+from tools.training.labels import Label
 
 
 def placement(rng: Generator, source_xy: Array, target_xy: Array, scale_xy: tuple[float, float], angle: float) -> Array:

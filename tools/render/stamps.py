@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
+from edge_app.core.arrays import Array, Image
 from edge_app.inference.regions import Region
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, word
 from tools.render.barcodes import digits

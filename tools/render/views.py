@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Array, Image
+from edge_app.core.images import resize
 from edge_app.render.paint import log_uniform
 
 OCTAGON = np.array([(0, 0.2), (0, 0.8), (1, 0.2), (1, 0.8), (0.2, 0), (0.8, 0), (0.2, 1), (0.8, 1)])

@@ -10,8 +10,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_app.arrays import Array, Image
-from edge_app.barcode.symbols import KINDS, PLACES, SYMBOLS
+from edge_app.core.arrays import Array, Image
+from edge_app.features.barcode.symbols import KINDS, PLACES, SYMBOLS
 from edge_app.inference.regions import Region
 from edge_app.render.packs import glare
 from edge_app.render.paint import log_uniform, noise, paste, photograph, pick

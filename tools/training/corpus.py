@@ -7,12 +7,12 @@ from pathlib import Path
 
 import cv2
 
-from edge_app.arrays import Image
 from edge_app.catalog.cutout import cut_out
-from edge_app.errors import AisledError
-from edge_app.measure.labels import Label, read_labels
-from edge_app.pictures.boxes import crop
-from edge_app.pictures.images import read_image, shrink
+from edge_app.core.arrays import Image
+from edge_app.core.boxes import crop
+from edge_app.core.errors import AisledError
+from edge_app.core.images import read_image, shrink
+from tools.training.labels import Label, read_labels
 
 MODEL_LABELS = Path(__file__).parents[1] / "labels"
 

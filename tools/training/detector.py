@@ -10,10 +10,9 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_app.arrays import Array, Image
-from edge_app.measure.labels import Label
-from edge_app.pictures.boxes import areas, as_xyxy, centres, crop, sizes_wh
-from edge_app.pictures.images import resize
+from edge_app.core.arrays import Array, Image
+from edge_app.core.boxes import areas, as_xyxy, centres, crop, sizes_wh
+from edge_app.core.images import resize
 from edge_app.render.aisle import draw_aisle, floor_texture, plain_wall
 from edge_app.render.fixtures import person
 from edge_app.render.packs import SHAPES, artwork, made_up_pack, shape_size, wrap
@@ -23,6 +22,7 @@ from tools.nets.detector import Detector
 from tools.render.floors import tiled_wall
 from tools.render.views import random_view, warp, warp_boxes
 from tools.training.corpus import photo, whole_packs
+from tools.training.labels import Label
 from tools.training.recipe import Recipe, stacked
 
 STRIDE = 8

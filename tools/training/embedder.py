@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_app.arrays import Array, Image
+from edge_app.core.arrays import Array, Image
 from edge_app.render.paint import pick, recolour
 from tools.nets.embedder import DIMENSIONS, Embedder
 from tools.training.identities import Identity, identity_pools, sibling

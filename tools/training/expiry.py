@@ -10,11 +10,11 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_app.arrays import Array, Image
-from edge_app.expiry.text import ALPHABET, STRIP, levelled
+from edge_app.core.arrays import Array, Image
+from edge_app.core.images import resize
+from edge_app.features.expiry.scoring import LABEL_HEIGHT
+from edge_app.features.expiry.text import ALPHABET, STRIP, levelled
 from edge_app.inference.regions import Region
-from edge_app.measure.labels import LABEL_HEIGHT, Label
-from edge_app.pictures.images import resize
 from edge_app.render.packs import glare
 from edge_app.render.paint import log_uniform, noise, photograph, pick, recolour, shade
 from tools.nets.locators import DateLocator
@@ -22,6 +22,7 @@ from tools.nets.readers import DateReader
 from tools.render.packaging import Packaging, mostly_upright, placed, placement, plain_surface
 from tools.render.stamps import Stamp, imprint, stamp
 from tools.training.corpus import photo
+from tools.training.labels import Label
 from tools.training.recipe import Recipe, stacked
 from tools.training.regions import RegionRecipe
 

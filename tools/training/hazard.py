@@ -11,10 +11,9 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_app.arrays import Array, Image
-from edge_app.measure.labels import Label
-from edge_app.pictures.boxes import crop
-from edge_app.pictures.images import resize, shrink
+from edge_app.core.arrays import Array, Image
+from edge_app.core.boxes import crop
+from edge_app.core.images import resize, shrink
 from edge_app.render import fixtures, hazards
 from edge_app.render.aisle import Room, draw_aisle, floor_texture, plain_wall
 from edge_app.render.packs import made_up_pack
@@ -24,6 +23,7 @@ from tools.nets.edgelite import EdgeLite, PaperEdgeLite, PlainMobileNet
 from tools.render.floors import DEBRIS, FLOOR, SPILL, UNKNOWN, Stage, guess_floor, passers_by
 from tools.render.views import random_view, warp
 from tools.training.corpus import photo
+from tools.training.labels import Label
 from tools.training.recipe import Recipe
 
 BATCH = 16

@@ -8,16 +8,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge_app.arrays import Array, Image
 from edge_app.catalog.cutout import cut_out
 from edge_app.catalog.wear import wear
-from edge_app.measure.labels import Label
-from edge_app.pictures.boxes import crop
-from edge_app.pictures.images import read_image, resize, shrink
+from edge_app.core.arrays import Array, Image
+from edge_app.core.boxes import crop
+from edge_app.core.images import read_image, resize, shrink
 from edge_app.render.packs import made_up_pack
 from edge_app.render.paint import expose, opaque, paste, pick, recolour, soften
 from tools.render.views import random_view, warp
 from tools.training.corpus import Corpus, photo, whole_packs
+from tools.training.labels import Label
 
 
 @dataclass

@@ -15,8 +15,8 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from edge_app.arrays import Array
-from edge_app.errors import AisledError
+from edge_app.core.arrays import Array
+from edge_app.core.errors import AisledError
 from edge_app.render.paint import pick
 from tools.nets.mobilenet import MobileNetV2, QuickMobileNetV2
 from tools.training.recipe import Recipe, as_input

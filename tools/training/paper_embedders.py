@@ -6,8 +6,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from edge_app.arrays import Array
-from edge_app.pictures.images import resize, to_bgr
+from edge_app.core.arrays import Array
+from edge_app.core.images import resize, to_bgr
 from tools.nets.paper_embedders import PROTOTYPE_SIDE, MacEmbedder, PrototypingEncoder
 from tools.training.embedder import EmbedderRecipe
 from tools.training.recipe import as_input

@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from edge_app.arrays import Array
+from edge_app.core.arrays import Array
 from tools.training.corpus import Corpus
 from tools.training.names import RECIPES
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from edge_app.arrays import Array, Image
+from edge_app.core.arrays import Array, Image
 from edge_app.inference.regions import OFFSET_UNIT, Region
 from tools.training.recipe import Recipe, stacked
 

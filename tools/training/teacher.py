@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from edge_app.arrays import Array, Image
+from edge_app.core.arrays import Array, Image
+from edge_app.core.boxes import as_xyxy, iou
+from edge_app.core.images import read_image
+from edge_app.features.shelf.locate import locate_packs, suppress
 from edge_app.inference.model import Network
-from edge_app.measure.labels import read_labels
-from edge_app.pictures.boxes import as_xyxy, iou
-from edge_app.pictures.images import read_image
-from edge_app.shelf.locate import locate_packs, suppress
 from tools.training.corpus import refuse_measure_set
+from tools.training.labels import read_labels
 from tools.training.loop import mixed_precision
 
 SEGMENTER = "facebook/sam-vit-base"

@@ -1,0 +1,30 @@
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import cv2
+
+from edge_app.core.arrays import Image
+from edge_app.core.images import shrink
+from edge_app.core.payloads import Pose
+
+SMALL_SIDE = 320
+
+
+@dataclass(frozen=True)
+class Frame:
+    image: Image
+    clock: float
+    """Seconds on a clock that never jumps: the system's monotonic one, or in a replay the video's own."""
+    time: datetime
+    """When it was captured. For people only; no timer reads it."""
+    pose: Pose | None = None
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        return self.image.shape[1], self.image.shape[0]
+
+    @cached_property
+    def small(self) -> Image:
+        """A copy for cheap comparisons, with the sensor's noise smoothed away."""
+        return cv2.blur(shrink(self.image, SMALL_SIDE), (3, 3))

@@ -1,0 +1,178 @@
+"""The daemon's state: tables of bytes in memory, mirrored to SQLite so that a failing disk stops nothing."""
+
+import fcntl
+import logging
+import sqlite3
+import threading
+import time
+import uuid
+from collections import defaultdict
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO
+
+from edge_app.core.errors import AisledError
+
+log = logging.getLogger(__name__)
+FILE = "state.db"
+FORMAT = 1
+RETRY_S = 10
+Tables = defaultdict[str, dict[str, bytes]]
+
+
+def _rows(db: sqlite3.Connection, path: Path) -> Tables:
+    if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        raise AisledError(f"{path} has format {found}, newer than this aisled reads; upgrade aisled")
+    tables: Tables = defaultdict(dict)
+    if found:
+        for table, key, value in db.execute("SELECT name, key, value FROM rows ORDER BY rowid"):
+            tables[table][key] = value
+    return tables
+
+
+def read_state(folder: Path) -> Tables:
+    """What is on disk, also while a daemon runs."""
+    path = folder.absolute() / FILE
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            return _rows(db, path)
+    except sqlite3.Error as error:
+        raise AisledError(f"{path} cannot be read ({error}); check state_dir and its rights") from None
+
+
+class State:
+    """Changes reach the disk together at `flush`. Hold `lock` across changes that must not be split."""
+
+    def __init__(self, folder: Path):
+        self.lock = threading.RLock()
+        self.tables: Tables = defaultdict(dict)
+        self.fault: str | None = None
+        """Why changes are not reaching the disk."""
+        self.damage: str | None = None
+        self._path = folder / FILE
+        self._db: sqlite3.Connection | None = None
+        self._owner: IO[bytes] | None = None
+        self._dirty: dict[tuple[str, str], None] = {}
+        self._on_disk: set[tuple[str, str]] = set()
+        self._retry_at = 0.0
+        try:
+            self._open()
+        except (sqlite3.Error, OSError) as error:
+            self._failed(error)
+            with suppress(AisledError):  # a read-only disk can still say which alerts are open
+                self._adopt(read_state(folder))
+
+    def _adopt(self, stored: Tables) -> None:
+        for table, rows in stored.items():
+            for key, value in rows.items():
+                self._on_disk.add((table, key))
+                if (table, key) not in self._dirty:
+                    self.tables[table].setdefault(key, value)
+
+    def _open(self) -> None:
+        self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if not self._owner:
+            self._owner = self._path.with_name("lock").open("ab")
+            try:
+                fcntl.flock(self._owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._owner.close()
+                raise AisledError(
+                    f"another aisled uses {self._path.parent}; stop it, or choose another state_dir"
+                ) from None
+        try:
+            self._connect()
+        except sqlite3.DatabaseError as error:
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            self._set_aside(error)
+            self._connect()
+
+    def _connect(self) -> None:
+        db = sqlite3.connect(self._path, timeout=0.2, check_same_thread=False)
+        try:
+            stored = _rows(db, self._path)
+            db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4000000;"
+                "PRAGMA secure_delete = FAST;"
+                "CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key));"
+                f"PRAGMA user_version = {FORMAT}"
+            )
+        except BaseException:
+            db.close()
+            raise
+        self._db = db
+        self._adopt(stored)
+
+    def _set_aside(self, error: Exception) -> None:
+        aside = f"damaged-{uuid.uuid4().hex[:8]}"
+        for path in self._path.parent.glob(f"{FILE}*"):
+            path.rename(path.with_name(f"{aside}-{path.name}"))
+        self.damage = f"the state file was damaged ({error}) and is kept as {aside}-{FILE}"
+        log.error("%s", self.damage)
+        self._on_disk.clear()
+        self._dirty = {(table, key): None for table, rows in self.tables.items() for key in rows}
+
+    def _failed(self, error: Exception) -> None:
+        if not self.fault:
+            log.error("the state cannot be saved (%s); alerts go on from memory", error)
+        self.fault = f"the state cannot be saved ({error}); free or replace the disk"
+        self._retry_at = time.monotonic() + RETRY_S
+
+    def put(self, table: str, key: str, value: bytes) -> None:
+        with self.lock:
+            if self.tables[table].get(key) != value:
+                self.tables[table][key] = value
+                self._dirty[table, key] = None
+
+    def delete(self, table: str, key: str) -> None:
+        with self.lock:
+            self.tables[table].pop(key, None)
+            if (table, key) in self._on_disk:
+                self._dirty[table, key] = None
+            else:  # it came and went between two flushes, and costs no write
+                self._dirty.pop((table, key), None)
+
+    def keep_newest(self, table: str, count: int) -> None:
+        with self.lock:
+            for key in list(self.tables[table])[:-count]:
+                self.delete(table, key)
+
+    def flush(self) -> None:
+        """Write all changes in one transaction and sync it. A failure is noted in `fault` and tried again later."""
+        with self.lock:
+            if not self._dirty or time.monotonic() < self._retry_at:
+                return
+            try:
+                if not self._db:
+                    self._open()
+                self._write()
+            except (sqlite3.Error, OSError, AisledError) as error:
+                self._failed(error)
+                if type(error) is sqlite3.DatabaseError and self._db:  # damaged: the next try sets it aside
+                    self._db.close()
+                    self._db = None
+
+    def _write(self) -> None:
+        assert self._db
+        kept = {row: self.tables[row[0]][row[1]] for row in self._dirty if row[1] in self.tables[row[0]]}
+        gone = self._dirty.keys() - kept.keys()
+        with self._db:
+            self._db.executemany("DELETE FROM rows WHERE name = ? AND key = ?", gone)
+            self._db.executemany(
+                "INSERT INTO rows VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3",
+                [(*row, value) for row, value in kept.items()],
+            )
+        self._on_disk -= gone
+        self._on_disk.update(kept)
+        self._dirty.clear()
+        self.fault = None
+
+    def close(self) -> None:
+        with self.lock:
+            self._retry_at = 0
+            self.flush()
+            self._retry_at = float("inf")
+            for handle in (self._db, self._owner):
+                if handle:
+                    handle.close()

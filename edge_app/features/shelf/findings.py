@@ -1,0 +1,29 @@
+"""What the shelf task finds."""
+
+from dataclasses import dataclass, field
+
+from edge_app.core.arrays import Box
+from edge_app.core.findings import UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A product of the catalogue that a pack resembles."""
+
+    sku: str
+    similarity: float
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """One pack in view, with its name if that is sure."""
+
+    box: Box
+    score: float
+    sku: str | None = None
+    """None for a pack that is not in the catalogue, or that could be one of several."""
+    name: str | None = None
+    candidates: list[Candidate] = field(default_factory=list)
+
+    def caption(self) -> tuple[str | None, ...]:
+        return self.sku or UNKNOWN, self.name

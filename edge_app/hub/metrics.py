@@ -1,0 +1,50 @@
+"""The board as Prometheus metrics."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from edge_app.hub.board import Board
+
+
+class BoardMetrics(Collector):
+    def __init__(self, board: Board):
+        self._board = board
+
+    def collect(self) -> Iterator[Metric]:
+        def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"aisled_{name}", meaning, labels=["store", "device", *labels])
+
+        tables = self._board.tables
+        online, alerts = gauge("device_online", "1 while connected"), gauge("open_alerts", "Open alerts", "type")
+        seeing, rates = (
+            gauge("camera_ok", "1 while it sees", "camera"),
+            gauge("frames_per_second", "Analysed", "camera", "task"),
+        )
+        plain = {
+            "queue_depth": gauge("queue_depth", "Events waiting on the device"),
+            "temperature_c": gauge("temperature_celsius", "Of the processor"),
+        }
+        for key, device in tables["devices"].items():
+            names, health = key.split("/"), device.get("health", {})
+            online.add_metric(names, device["online"])
+            for field, family in plain.items():
+                if health.get(field) is not None:
+                    family.add_metric(names, health[field])
+            for camera, report in health.get("cameras", {}).items():
+                seeing.add_metric([*names, camera], device["online"] and report["state"] == "ok")
+                for task, rate in report["rates"].items():
+                    rates.add_metric([*names, camera, task], rate * device["online"])
+        for labels, count in Counter(
+            (one["store"], one["device"], one["type"]) for one in tables["alerts"].values()
+        ).items():
+            alerts.add_metric(labels, count)
+        messages = CounterMetricFamily("aisled_messages", "Events by type, and malformed messages", labels=["kind"])
+        for kind, count in self._board.counts.items():
+            messages.add_metric([kind], count)
+        connected = GaugeMetricFamily(
+            "aisled_broker_connected", "1 while connected", tables["link"]["broker"]["connected"]
+        )
+        yield from (connected, online, alerts, seeing, rates, *plain.values(), messages)

@@ -1,0 +1,105 @@
+import cv2
+import numpy as np
+
+from edge_app.catalog.sources import Source
+from edge_app.catalog.store import Item
+from edge_app.core.images import resize
+from edge_app.render.packs import made_up_pack
+from edge_app.render.paint import paste
+from edge_app.render.sample_store import FACINGS, PRODUCTS, sku_of
+from tests.support import brief
+
+FULL = {sku_of(product): FACINGS for product in range(len(PRODUCTS))}
+
+
+def with_newcomer(store):
+    image, pack = (
+        store.shelf(sold_out=[5]),
+        resize(made_up_pack(np.random.default_rng(4), "carton", "NEWCO"), (72, 128)),
+    )
+    for facing in range(FACINGS):
+        paste(image, pack, *map(int, store.facing(5, facing)[:2]))
+    return image
+
+
+def test_a_still_shelf_is_read_once_whatever_the_light(rig, store):
+    shelf = rig("shelf")
+    (event,) = shelf.show(full := store.shelf(), 1)
+    assert event["facings"] == FULL and "candidates" not in event["products"][0]
+    spent = shelf.engine.bundle.loaded["detector"].seconds
+    assert shelf.show(full, 60) + shelf.show(cv2.convertScaleAbs(full, alpha=0.7), 60) == []
+    assert shelf.engine.bundle.loaded["detector"].seconds == spent
+
+
+def test_a_shopper_walking_or_standing_changes_nothing(rig, store):
+    shelf, full = rig("shelf"), store.shelf()
+    shelf.show(full, 2)
+    assert shelf.show(lambda second: store.with_shopper(full, second / 10, 1.3, 1.2), 12) == []
+    assert shelf.show(store.with_shopper(full, 0.4, 1.3, 1.2), 150) + shelf.show(full, 10) == []
+
+
+def test_a_sold_out_product_is_one_gap_that_outlives_a_restart_and_closes_on_any_stock(rig, store):
+    shelf = rig("shelf")
+    shelf.show(store.shelf(), 2)
+    bare = store.shelf(sold_out=[5])
+    assert brief(shelf.show(bare, 50), "gap") == []
+    (gap,) = shelf.show(bare, 100)
+    assert [(one["sku"], one["facings"]) for one in gap["gaps"]] == [(sku_of(5), FACINGS)]
+    shelf.restart()
+    assert brief(shelf.show(bare, 100), "gap") == []
+    events = shelf.show(with_newcomer(store), 5)
+    assert brief(events, "gap") == ["gap close restocked"]
+    assert sku_of(5) not in events[-1]["facings"] and len(events[-1]["products"]) == sum(FULL.values())
+
+
+def test_what_sold_out_while_the_daemon_was_down_is_named(rig, store):
+    shelf = rig("shelf")
+    shelf.show(store.shelf(), 2)
+    shelf.restart()
+    gaps = [one["gaps"][0]["sku"] for one in shelf.show(store.shelf(sold_out=[6]), 70) if one["type"] == "gap"]
+    assert gaps == [sku_of(6)]
+
+
+def test_a_replanned_bay_is_one_notice(rig, store):
+    shelf = rig("shelf")
+    shelf.show(store.shelf(), 2)
+    events = shelf.show(store.shelf(order=list(range(12))[::-1]), 200)
+    assert brief(events, "gap", "replan", "moved") == ["replan open"]
+    assert [one["facings"] for one in events if one["type"] == "shelf"][-1] == FULL
+
+
+def test_a_bay_cleared_for_work_is_one_notice(rig, store):
+    shelf = rig("shelf")
+    shelf.show(store.shelf(), 2)
+    events = shelf.show(lambda second: store.shelf(sold_out=range(min(int(second / 5), 7))), 150)
+    assert brief(events, "gap", "replan") == ["replan open"]
+
+
+def test_an_unknown_pack_is_offered_once_and_named_when_accepted(rig, store):
+    shelf = rig("shelf", config={"alerts": {"offer_after_s": 20}})
+    shelf.show(image := with_newcomer(store), 40)
+    (picture,) = [value for topic, value in shelf.book.outbox.retained.items() if topic.endswith("/image")]
+    shelf.engine.library.add(Source(Item("new"), picture))
+    shelf.watcher.shelf.rename()
+    assert shelf.show(image, 1)[0]["facings"]["new"] == FACINGS
+
+
+def test_a_camera_limited_to_a_category_names_nothing_else(rig, store):
+    (event,) = rig("shelf", categories=["Snacks"], skus=[sku_of(0)]).show(store.shelf(), 1)
+    assert event["facings"] == {sku_of(product): FACINGS for product in (0, 4, 5)}
+
+
+def test_a_moving_camera_counts_each_facing_once(rig, store):
+    bay = cv2.copyMakeBorder(store.shelf(), 0, 0, 60, 60, cv2.BORDER_REPLICATE)
+    there_and_back = [*range(0, 601, 75), 600, 600, 450, 300]
+    events = rig("shelf", mount="moving").show(lambda second: bay[:, there_and_back[int(second)] :][:, :480], 13)
+    assert {sku: sum(one["facings"].get(sku, 0) for one in events) for sku in FULL} == FULL
+
+
+def test_staff_may_close_a_gap_as_they_refill_it(rig, store):
+    shelf = rig("shelf")
+    shelf.show(store.shelf(), 2)
+    gap = shelf.show(store.shelf(sold_out=[5]), 70)[-1]
+    shelf.show(store.shelf(), 1)
+    shelf.book.close(gap["alert"], "resolved")
+    assert brief(shelf.show(store.shelf(), 70), "gap") == ["gap close resolved"]
