@@ -8,7 +8,16 @@ from edge_app.core.images import shrink
 from edge_app.render.paint import opaque, trim
 
 LONGEST_SIDE = 192
+"""Pixels. A pack on a shelf is seldom seen larger, and 25,000 cut-outs must fit on an SD card."""
 BACKDROP_TOLERANCE = 14
+"""Levels by which a pixel may differ from the backdrop and still be part of it, which allows for JPEG noise."""
+BACKDROP_TINT, BACKDROP_BRIGHTNESS = 25, 170
+"""Levels. A corner that is more coloured or darker is more often the pack itself, cropped tightly, than a backdrop."""
+PLAIN_CORNERS = 3
+"""A pack or its shadow may reach into the fourth."""
+HOLLOW = 0.75
+"""An outline that fills less than this share of its convex hull is a white pack that has merged with the backdrop."""
+CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
 
 
 def cut_out(image: Image) -> Image:
@@ -20,11 +29,10 @@ def cut_out(image: Image) -> Image:
 
 
 def _remove_backdrop(image: Image) -> Image:
-    corners = image[[0, 0, -1, -1], [0, -1, 0, -1]].astype(int)
-    backdrop = np.median(corners, axis=0)
+    backdrop = np.median(image[CORNERS].astype(int), axis=0)
     plain = cv2.inRange(image, backdrop - BACKDROP_TOLERANCE, backdrop + BACKDROP_TOLERANCE)
-    # A plain coloured edge is more often the pack itself, cropped tightly, than a backdrop.
-    if plain[[0, 0, -1, -1], [0, -1, 0, -1]].mean() < 190 or np.ptp(backdrop) > 25 or backdrop.mean() < 170:
+    light_and_grey = np.ptp(backdrop) <= BACKDROP_TINT and backdrop.mean() >= BACKDROP_BRIGHTNESS
+    if np.count_nonzero(plain[CORNERS]) < PLAIN_CORNERS or not light_and_grey:
         return opaque(image)
     product = cv2.medianBlur(255 - plain, 3) > 0
     # White print joins a white backdrop, so fill whatever lies between product pixels both across and down.
@@ -37,6 +45,8 @@ def _remove_backdrop(image: Image) -> Image:
     mask = inside.astype(np.uint8) * 255
     hull = np.zeros_like(mask)
     cv2.fillConvexPoly(hull, cv2.convexHull(np.asarray(cv2.findNonZero(mask))), (255,))
-    if mask.sum() < 0.75 * hull.sum():  # a mostly white pack
+    if mask.sum() < HOLLOW * hull.sum():
         mask = hull
-    return cv2.merge([image, cv2.blur(cv2.erode(mask, np.ones((3, 3), np.uint8)), (2, 2))])
+    # The outermost pixel is partly backdrop, and would show as a white rim.
+    alpha = cv2.blur(cv2.erode(mask, np.ones((3, 3), np.uint8)), (2, 2))
+    return cv2.merge([image, alpha])

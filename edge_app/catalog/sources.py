@@ -13,10 +13,13 @@ from edge_app.core.images import list_images
 from edge_app.core.spreadsheets import read_table
 
 SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+"""What a spreadsheet makes of a long run of digits, such as 4.00638E+12."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """One picture of a product, as a file or as its bytes, before it is cut out and embedded."""
+
     item: Item
     image: Path | bytes
     origin: str = ""
@@ -66,16 +69,18 @@ def _from_folder(folder: Path) -> Iterator[Source]:
 
 def _from_csv(path: Path) -> Iterator[Source]:
     faults: list[str] = []
-    first: dict[tuple[str, int], tuple[str, int]] = {}
+    first_given: dict[tuple[str, int], tuple[str, int]] = {}
+    """For each SKU and column, the first value and its line. Later rows of that SKU must agree with it."""
     for line, row in read_table(path, ("sku", "image")):
         origin = f"{path} line {line}: "
         try:
             item = checked_item(row.get("sku", ""), row.get("name"), row.get("category"), row.get("gtin"))
             for column, value in enumerate(astuple(item)):
-                if value and (earlier := first.setdefault((item.sku, column), (value, line)))[0] != value:
-                    raise AisledError(
-                        f"{item.sku} has {value!r} here but {earlier[0]!r} on line {earlier[1]}; keep one"
-                    )
+                if not value:
+                    continue
+                earlier, its_line = first_given.setdefault((item.sku, column), (value, line))
+                if earlier != value:
+                    raise AisledError(f"{item.sku} has {value!r} here but {earlier!r} on line {its_line}; keep one")
             yield Source(item, _picture(path.parent, row.get("image", "")), origin)
         except AisledError as error:
             faults.append(origin + str(error))

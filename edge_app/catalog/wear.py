@@ -12,33 +12,45 @@ from edge_app.render.packs import glare
 from edge_app.render.paint import blend, colour, expose, filled, noise, pick, recolour, shade, soften
 
 GRID = 16
+"""Points a side at which bending and lighting are drawn; they are smooth, so they are stretched from there."""
+HUE_SPREAD = 0.16
+"""Radians. Print and cameras both shift hues, often by as much as lies between orange and yellow."""
+GLARE, RAIL, STICKER, PARTLY_HIDDEN = 0.6, 0.3, 0.15, 0.45
+"""The share of views with each fault: about as common as on real shelves, or more so."""
 
 
 def wear(cutout: Image, rng: Generator, side: int, clutter: Sequence[Image] = (), loose: bool = False) -> Image:
     """One plausible square crop of the pack. `loose` frames it as a hand-held photo does."""
-    # Print and cameras both shift hues, often by as much as lies between orange and yellow.
-    pack = recolour(_pose(cutout, rng, side, loose), rng, spread=0.16)
+    pack = recolour(_pose(cutout, rng, side, loose), rng, spread=HUE_SPREAD)
     view = blend(_surroundings(cutout, rng, side, clutter), cv2.cvtColor(pack, cv2.COLOR_BGRA2BGR), pack[..., 3].copy())
     light = 1 + noise(rng, (GRID, GRID), (4, 5)) * rng.uniform(0.03, 0.2)
     light *= np.linspace(rng.uniform(0.55, 1.15), rng.uniform(0.65, 1.1), GRID, dtype=np.float32)[:, None]
     view = shade(view, light)
-    if rng.random() < 0.6:
+    if rng.random() < GLARE:
         view = glare(view, rng)
-    if rng.random() < 0.3:  # the shelf's rail or a tray
-        top, pitch, metal = (
-            int(side * rng.uniform(0.8, 0.96)),
-            int(rng.integers(8, 20)),
-            colour(rng, (0, 30), (90, 240)),
-        )
-        cv2.line(view, (0, top), (side, top), metal, 3)
-        view[top:, np.arange(side) % pitch < pick(rng, [4, pitch])] = metal
-    if rng.random() < 0.15:  # a sticker, tape or a hanging strip
-        start = rng.uniform(0.1, 0.9, 2) * side
-        end = start + rng.normal(0, (0.15, 0.5)) * side
-        cv2.line(
-            view, start.astype(int).tolist(), end.astype(int).tolist(), colour(rng), int(rng.integers(6, side // 5))
-        )
-    return soften(expose(view, rng, (0.5, 1.35)), rng, 0.35)
+    if rng.random() < RAIL:
+        _draw_rail(view, rng)
+    if rng.random() < STICKER:
+        _draw_sticker(view, rng)
+    return soften(expose(view, rng, gain=(0.5, 1.35)), rng, least_scale=0.35)
+
+
+def _draw_rail(view: Image, rng: Generator) -> None:
+    """The shelf's wire rail, or a solid lip, over the bottom of the pack."""
+    side = len(view)
+    top, pitch = int(side * rng.uniform(0.8, 0.96)), int(rng.integers(8, 20))
+    metal = colour(rng, saturation=(0, 30), value=(90, 240))
+    cv2.line(view, (0, top), (side, top), metal, 3)
+    wire_width = pick(rng, [4, pitch])
+    view[top:, np.arange(side) % pitch < wire_width] = metal
+
+
+def _draw_sticker(view: Image, rng: Generator) -> None:
+    """A sticker, tape or a hanging strip."""
+    side = len(view)
+    start = rng.uniform(0.1, 0.9, 2) * side
+    end = start + rng.normal(0, (0.15, 0.5)) * side
+    cv2.line(view, start.astype(int).tolist(), end.astype(int).tolist(), colour(rng), int(rng.integers(6, side // 5)))
 
 
 def _pose(cutout: Image, rng: Generator, side: int, loose: bool) -> Image:
@@ -50,9 +62,10 @@ def _pose(cutout: Image, rng: Generator, side: int, loose: bool) -> Image:
         span, centre, angle = reach / np.array([width, height]), rng.normal(0, 0.1, 2), rng.normal(0, 0.3)
     else:
         span, angle = rng.uniform(0.88, 1.1, 2), rng.normal(0, 0.1)
-        if rng.random() < 0.45:  # partly behind a neighbour, or cut by the frame
+        if rng.random() < PARTLY_HIDDEN:  # behind a neighbour, or cut by the frame
             span[int(rng.random() < 0.35)] *= rng.uniform(0.55, 0.95)
         centre = rng.uniform(-0.5, 0.5, 2) * (abs(1 - span) + 0.04)
+    # The pack leans, so its far side is smaller.
     depth = 1 + rng.normal(0, 0.13) * x + rng.normal(0, 0.16) * y
     x, y = x * span[0] * width / depth, y * span[1] * height / depth
     bend = rng.uniform(0, 0.05) * min(width, height)
