@@ -98,6 +98,15 @@ def convert(
         click.echo(compiler.NOT_INSTALLED, err=True)
 
 
+@main.command("expert-graph")
+@click.option("--output", type=NEW, required=True, help="The file to write; the shipped one is models/expert.zip.")
+def expert_graph(output: Path) -> None:
+    """Write the expert's graph without its weights."""
+    from tools.conversion.expert import write_blueprint
+
+    write_blueprint(output)
+
+
 @main.command("compile")
 @click.argument("models", type=FOLDER)
 def compile_(models: Path) -> None:

@@ -49,7 +49,7 @@ def runtime() -> ModuleType:
 
 
 @contextmanager
-def _first_use_quietly() -> Iterator[None]:
+def first_use_quietly() -> Iterator[None]:
     """The runtime announces XNNPACK on standard error, once, and has no setting to stop it."""
     if not _FIRST_USE.acquire(blocking=False):
         yield
@@ -69,7 +69,7 @@ class Interpreter:
         self._interpreter = runtime().Interpreter(
             model_content=content, num_threads=threads, experimental_delegates=[delegate] if delegate else None
         )
-        with _first_use_quietly():
+        with first_use_quietly():
             self._interpreter.allocate_tensors()
         self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
         # The order of a model's outputs changes from one conversion to the next; their signature names do not.
