@@ -15,11 +15,22 @@ from edge_app.inference.model import Network, sigmoid
 OFFSET_UNIT = 32
 """Model pixels to one unit of a cell's offset to its region's centre; sizes are logarithms of the same unit."""
 MOST_STRETCH = 1.8
+"""A tile is at most this many times as long as it is wide, since the locators learnt no more distortion."""
 MOST_TILES = 24
+"""Bounds the time that a very long, thin picture can take."""
+MOST_TILES_ACROSS = 3
+"""Tiles grow with the frame, so that its longer side holds about this many."""
+MOST_OVERSAMPLING = 4
+"""Samples along each side of one pixel of a cut. More would cost time and remove no visible aliasing."""
+AGREEING, CLAIMED = 0.6, 0.9
+"""In a region's own coordinates: cells whose centres lie within the first are averaged into it, and those within the
+second propose no other region."""
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
+    """A parallelogram in a frame, in pixels. Its own coordinates run from -1 to 1 along it and down it."""
+
     centre: Array
     along: Array
     """From the centre to the middle of the right edge."""
@@ -44,10 +55,15 @@ class Region:
 
     def part(self, left: float = -1, right: float = 1, top: float = -1, bottom: float = 1) -> "Region":
         """Edges in this region's own coordinates, where it spans -1 to 1. Swapping both pairs turns it over."""
-        (x, y), (a, b), (c, d) = self.centre.tolist(), self.along.tolist(), self.down.tolist()
-        u, v, long, tall = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, (bottom - top) / 2
-        centre = np.array((x + a * u + c * v, y + b * u + d * v))
-        return Region(centre, np.array((a * long, b * long)), np.array((c * tall, d * tall)), self.score)
+        # Plain floats, since NumPy is slow on pairs of numbers and this runs for every view.
+        x, y = self.centre.tolist()
+        along_x, along_y = self.along.tolist()
+        down_x, down_y = self.down.tolist()
+        across, below = (left + right) / 2, (top + bottom) / 2
+        length, height = (right - left) / 2, (bottom - top) / 2
+        centre = np.array((x + along_x * across + down_x * below, y + along_y * across + down_y * below))
+        along = np.array((along_x * length, along_y * length))
+        return Region(centre, along, np.array((down_x * height, down_y * height)), self.score)
 
     def moved(self, affine: Array) -> "Region":
         linear = affine[:2, :2]
@@ -55,14 +71,17 @@ class Region:
 
     def place(self, points: Array) -> Array:
         """Points in this region's own coordinates."""
-        (a, b), (c, d) = self.along.tolist(), self.down.tolist()
-        return (points - self.centre) @ np.array([[d, -b], [-c, a]]) / (a * d - b * c)  # type: ignore[no-any-return]
+        along_x, along_y = self.along.tolist()
+        down_x, down_y = self.down.tolist()
+        inverse = np.array([[down_y, -along_y], [-down_x, along_x]]) / (along_x * down_y - along_y * down_x)
+        places: Array = (points - self.centre) @ inverse
+        return places
 
     def cut(self, image: Image, size_wh: tuple[int, int]) -> Image:
         """The region as an upright picture. A large one is sampled densely and averaged, so that it does not alias."""
         along, down = self.along.tolist(), self.down.tolist()
         width, height = (
-            size * min(max(round(2 * math.hypot(*axis) / size), 1), 4)
+            size * min(max(round(2 * math.hypot(*axis) / size), 1), MOST_OVERSAMPLING)
             for axis, size in zip((along, down), size_wh, strict=True)
         )
         matrix = [
@@ -79,9 +98,10 @@ class Region:
 def locate_regions(network: Network, image: Image, min_score: float, most: int, tile: float = math.inf) -> list[Region]:
     """Surest first. A frame much larger than `tile` pixels is looked at in tiles too."""
     height, width = image.shape[:2]
-    tile = min(max(tile, max(width, height) / 3), min(width, height) * MOST_STRETCH)
+    tile = min(max(tile, max(width, height) / MOST_TILES_ACROSS), min(width, height) * MOST_STRETCH)
     tiles = [(x0, y0, x1, y1) for (x0, x1), (y0, y1) in product(spans(width, tile), spans(height, tile))][:MOST_TILES]
-    looks, scale = [(0, 0, width, height), *(tiles if len(tiles) > 1 else ())], 1
+    looks = [(0, 0, width, height), *(tiles if len(tiles) > 1 else ())]
+    scale = 1
     # The halvings that every look would need are made once.
     while all(side >= 2 * scale * wanted for side, wanted in zip(tiles[0][2:], network.size_wh, strict=True)):
         image, scale = halved(image), scale * 2
@@ -97,20 +117,20 @@ def _look(network: Network, image: Image, to_frame: Array, min_score: float, mos
     """Every cell proposes a box. As in locality-aware NMS, those that agree are averaged by score, not discarded."""
     outputs = network([image])
     logits = outputs["score"][0, ..., 0]
-    rows, columns = np.divmod(np.flatnonzero(logits > math.log(min_score / (2 - min_score))), logits.shape[1])
+    least_logit = math.log(min_score / (2 - min_score))  # cells join in from half the score that starts a region
+    rows, columns = np.divmod(np.flatnonzero(logits > least_logit), logits.shape[1])
     scores, geometry = sigmoid(logits[rows, columns]), outputs["geometry"][0, rows, columns]
-    geometry[:, :2] = (
-        geometry[:, :2] * OFFSET_UNIT + (np.column_stack([columns, rows]) + 0.5) * network.size_wh[0] / logits.shape[1]
-    )
+    stride = network.size_wh[0] / logits.shape[1]
+    geometry[:, :2] = geometry[:, :2] * OFFSET_UNIT + (np.column_stack([columns, rows]) + 0.5) * stride
     regions: list[Region] = []
     while len(regions) < most and len(scores) and scores[best := scores.argmax()] >= min_score:
         apart = np.maximum(*abs(_region(geometry[best]).place(geometry[:, :2])).T)
-        weights = (apart < 0.6) * scores**2
+        weights = (apart < AGREEING) * scores**2
         region = _region(weights @ geometry / weights.sum(), float(scores[best])).moved(to_frame)
         # The frame was stretched to the model's square, and stretching back leaves a turned box askew.
         askew = region.along * (region.along @ region.down) / (region.along @ region.along)
         regions.append(replace(region, down=region.down - askew))
-        scores[apart < 0.9] = 0
+        scores[apart < CLAIMED] = 0
     return regions
 
 

@@ -9,15 +9,19 @@ from edge_app.core.gtin import check_digit
 from edge_app.features.barcode.symbols import PARITIES, PLACES, SYMBOLS
 
 WEIGHTS = np.tile([3, 1], PLACES // 2)
+"""Of each place in the check sum. The first digit, which has no place, weighs 1."""
 _SYMBOL = np.array([list(parity + "0" * 6) for parity in PARITIES], int)[..., None] * 10 + np.arange(10)
 """First digit x place x digit: the symbol that stands for it."""
 _PLACE = np.arange(PLACES)[:, None]
 _ROOTS = np.exp(2j * np.pi * np.outer(np.arange(10), np.arange(10)) / 10)
 _WAVES = _ROOTS[np.outer(WEIGHTS, np.arange(10)) % 10]
+"""Place x digit x frequency: the Fourier transform of what that digit adds to the check sum."""
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A valid EAN-13, and how well the picture supports it."""
+
     gtin: str
     posterior: float
     """Its share of the probability of all valid codes: the margin over every rival at once."""
@@ -39,7 +43,9 @@ def read_columns(columns: Array) -> tuple[Array, Array]:
 
 def place_positions(columns: Array) -> Array:
     """For one strip: the middle of each place, as a share of its length."""
-    return (np.arange(len(columns)) + 0.5) @ softmax(columns[:, SYMBOLS : SYMBOLS + PLACES], 0) / len(columns)  # type: ignore[no-any-return]
+    attention = softmax(columns[:, SYMBOLS : SYMBOLS + PLACES], 0)
+    middles: Array = (np.arange(len(columns)) + 0.5) @ attention
+    return middles / len(columns)
 
 
 def turned(logits: Array) -> Array:
@@ -59,6 +65,7 @@ def spelt(symbols: list[int]) -> str | None:
 
 
 def likeliest(logits: Array) -> Reading:
+    """The most probable code among those whose parity pattern and check digit hold, either way up."""
     probabilities = softmax(logits.astype(np.float64))
     # Direction and first digit x place x digit.
     tables = np.concatenate([one[_PLACE, _SYMBOL] for one in (probabilities, turned(probabilities))])

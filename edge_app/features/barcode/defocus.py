@@ -13,10 +13,25 @@ from edge_app.core.arrays import Array
 from edge_app.features.barcode.symbols import MIDDLES, PLACES, RUNS, SYMBOLS
 
 MODULES = 95
+"""The width of an EAN-13, in its narrowest bars."""
+GUARD_BARS = (0, 2, 46, 48, 92, 94)
+"""The modules at which the two bars of the left, middle and right guards start."""
+QUIET_MODULES = 2.5
+"""This much of the paper beyond each end is fitted too, which fixes the level of white."""
+LEAST_SAMPLES_A_MODULE = 2
 TAPS = np.arange(-5, 5.1, 0.5)
 """Where the blur is sampled, in modules."""
 ROUNDS, STEPS = 4, 3
-_FINE = np.arange(-16, MODULES + 16, 0.125)
+"""The bars are chosen up to `ROUNDS` times, each after `STEPS` steps of fitting. A real code settles by then."""
+MOST_SHIFT, MOST_SPREAD = 1, 0.35
+"""Modules: how far one step may move the bars, and how far ink may widen or narrow a bar on each side."""
+MOST_GAIN_CHANGE = 0.3
+"""The share by which one step may change the contrast."""
+RIDGE = 1e-5
+"""Added to the normal equations as a share of their diagonal, since neighbouring taps are nearly alike."""
+FINE_STEP = 0.125
+"""Modules between the points at which the sharp bars are drawn."""
+_FINE = np.arange(-16, MODULES + 16, FINE_STEP)
 
 
 def _edges() -> tuple[Array, Array]:
@@ -27,7 +42,7 @@ def _edges() -> tuple[Array, Array]:
             runs = [int(run) for run in RUNS[symbol % 10][:: -1 if symbol >= 10 else 1]]
             cuts = (int(middle - 3.5) + np.cumsum([0, *runs]))[int(place < 6) :][:4]
             symbols[place, symbol, [0, 1, 0, 1], cuts] = 1
-    for start in (0, 2, 46, 48, 92, 94):
+    for start in GUARD_BARS:
         guards[[0, 1], [start, start + 1]] = 1
     return symbols.reshape(PLACES, SYMBOLS, -1), guards.ravel()
 
@@ -38,6 +53,8 @@ _SYMBOL_EDGE_NUMBERS = np.nonzero(_SYMBOL_EDGES)[2].reshape(PLACES, SYMBOLS, 4).
 
 @dataclass(frozen=True)
 class Fit:
+    """The symbols that best explain a blurred strip, and how well they do."""
+
     symbols: Array
     misfit: float
     """The error that is left, as a share of the profile's own variation."""
@@ -52,20 +69,21 @@ def fit_bars(profile: Array, places: Array, symbols: Array) -> Fit | None:
         return None
     powers = across[:, None] ** np.arange(5)
     modules = powers[:, :3] @ np.polynomial.polynomial.polyfit(places * 2 - 1, MIDDLES, 2)
-    inside = (modules > -2.5) & (modules < MODULES + 2.5)
-    if inside.sum() < 2 * MODULES:
+    inside = (modules > -QUIET_MODULES) & (modules < MODULES + QUIET_MODULES)
+    if inside.sum() < LEAST_SAMPLES_A_MODULE * MODULES:
         return None
-    model = _Model(profile[inside], powers[inside], modules[inside])
+    model = _BlurModel(profile[inside], powers[inside], modules[inside])
     for _ in range(ROUNDS):
         for _ in range(STEPS):
             error = model.improve(symbols)
-        before, (symbols, margin) = symbols, model.choose()
+        before = symbols
+        symbols, margin = model.choose()
         if np.array_equal(before, symbols):
             return Fit(symbols, float(np.sqrt(error / len(model.light)) / model.light.std()), margin / error)
     return None
 
 
-class _Model:
+class _BlurModel:
     """Light = paper - gain x (bars, widened by the ink's spread and blurred), with paper and gain varying smoothly."""
 
     def __init__(self, light: Array, powers: Array, modules: Array):
@@ -98,25 +116,25 @@ class _Model:
         )
         moves = np.column_stack([slope[:, None] * self._powers[:, 1:], widening, -ink[:, None] * self._powers[:, 1:3]])
         error = self.light - basis @ weights
+        # Four terms of the geometry, one of the ink's spread, two of the gain, and then the blur's.
         step = _solve(np.hstack([moves, basis]), error)
-        self._modules = self._modules + (self._powers[:, 1:] @ step[:4]).clip(-1, 1)
-        self._spread = float(np.clip(self._spread + step[4], -0.35, 0.35))
-        self._gain = self._gain * (1 + (self._powers[:, 1:3] @ step[5:7]).clip(-0.3, 0.3))
+        self._modules = self._modules + (self._powers[:, 1:] @ step[:4]).clip(-MOST_SHIFT, MOST_SHIFT)
+        self._spread = float(np.clip(self._spread + step[4], -MOST_SPREAD, MOST_SPREAD))
+        self._gain = self._gain * (1 + (self._powers[:, 1:3] @ step[5:7]).clip(-MOST_GAIN_CHANGE, MOST_GAIN_CHANGE))
         return float(error @ error)
 
     def choose(self) -> tuple[Array, float]:
         """The symbols that best explain the light, by Viterbi, since blur joins each only to its neighbours."""
-        reach = np.arange(-7, 7, 0.125)
+        reach = np.arange(-7, 7, FINE_STEP)
         step = np.clip((reach[:, None] - TAPS) * 2 + 0.5, 0, 1) @ self._blur
         responses = np.interp(self._modules - self._edge_places()[:, None], reach, step) * self._gain
         responses = responses.astype(np.float32)
         responses[MODULES + 1 :] *= -1
         inks = responses[_SYMBOL_EDGE_NUMBERS].sum(0)
         wanted = self._paper - self.light - _GUARD_EDGES @ responses
-        own, pairs = (
-            np.einsum("psx,psx->ps", inks, inks) - 2 * inks @ wanted,
-            2 * inks[:-1] @ inks[1:].transpose(0, 2, 1),
-        )
+        # The squared error splits into a term for each symbol and a term for each pair of neighbours.
+        own = np.einsum("psx,psx->ps", inks, inks) - 2 * inks @ wanted
+        pairs = 2 * inks[:-1] @ inks[1:].transpose(0, 2, 1)
         forward, backward = [own[0]], [np.zeros(SYMBOLS)]
         for place in range(1, PLACES):
             forward.append(own[place] + (forward[-1][:, None] + pairs[place - 1]).min(0))
@@ -128,4 +146,4 @@ class _Model:
 
 def _solve(basis: Array, target: Array) -> Array:
     gram = basis.T @ basis
-    return np.linalg.solve(gram + np.diag(gram.diagonal() * 1e-5 + 1e-9), basis.T @ target)
+    return np.linalg.solve(gram + np.diag(gram.diagonal() * RIDGE + 1e-9), basis.T @ target)
