@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edge_app.api import Analyzer as Analyzer
-    from edge_app.core.config import load_config as load_config
     from edge_app.core.errors import AisledError as AisledError
     from edge_app.core.images import read_image as read_image
     from edge_app.daemon.service import Daemon as Daemon
     from edge_app.features.barcode.findings import Barcode as Barcode
+    from edge_app.features.config import load_config as load_config
     from edge_app.features.expiry.findings import PrintedDate as PrintedDate
     from edge_app.features.hazard.findings import Hazard as Hazard
     from edge_app.features.shelf.findings import Candidate as Candidate
@@ -24,7 +24,7 @@ _MODULE_OF = {
     "Hazard": "features.hazard.findings",
     "PrintedDate": "features.expiry.findings",
     "Product": "features.shelf.findings",
-    "load_config": "core.config",
+    "load_config": "features.config",
     "read_image": "core.images",
 }
 __all__ = list(_MODULE_OF)

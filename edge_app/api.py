@@ -1,23 +1,21 @@
 """The Python API: an array in, findings out."""
 
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
-from edge_app.catalog.embed import Embedder
-from edge_app.catalog.library import Library
-from edge_app.catalog.store import by_gtin, open_catalog
 from edge_app.core.arrays import Box, Image
 from edge_app.core.boxes import as_box
 from edge_app.core.errors import AisledError
 from edge_app.core.images import to_bgr
+from edge_app.features import feature_named
 from edge_app.features.barcode.findings import Barcode
 from edge_app.features.barcode.task import BarcodeTask
 from edge_app.features.expiry.findings import DateOrder, PrintedDate
 from edge_app.features.expiry.task import ExpiryTask
 from edge_app.features.hazard.findings import Hazard
 from edge_app.features.hazard.task import HazardTask
+from edge_app.features.resources import Resources
 from edge_app.features.shelf.findings import Product
 from edge_app.features.shelf.task import ShelfTask
 from edge_app.inference.bundle import Bundle
@@ -39,55 +37,46 @@ class Analyzer:
             raise AisledError(f"date_order is {date_order!r}; use dmy, mdy or ymd")
         if min_score is not None and not 0 < min_score <= 1:
             raise AisledError(f"min_score is {min_score}; use a number above 0 and up to 1")
-        self._date_order = date_order
         self.bundle = Bundle(Path(models) if models else None, threads)
-        self.catalog, self._min_score = Path(catalog) if catalog else None, min_score
+        self.resources = Resources(self.bundle, Path(catalog) if catalog else None, min_score=min_score)
+        self._settings = {"date_order": date_order}
+        """Config keys. Each feature takes those that are its own."""
+        self._tasks: dict[str, Any] = {}
 
-    @cached_property
-    def hazard_task(self) -> HazardTask:
-        return HazardTask(self.bundle.model("hazard"), self._min_score)
+    @property
+    def catalog(self) -> Path | None:
+        return self.resources.catalog
 
-    @cached_property
-    def shelf_task(self) -> ShelfTask:
-        embedder = Embedder(self.bundle.model("embedder"))
-        return ShelfTask(
-            self.bundle.model("detector"), embedder, Library(embedder, self.catalog).index(), self._min_score
-        )
-
-    @cached_property
-    def barcode_task(self) -> BarcodeTask:
-        products = {}
-        if self.catalog:
-            with open_catalog(self.catalog) as catalog:
-                products = by_gtin(item for item, _ in catalog.items())
-        return BarcodeTask(
-            self.bundle.model("barcode_locator"), self.bundle.model("barcode_reader"), self._min_score, products.get
-        )
-
-    @cached_property
-    def expiry_task(self) -> ExpiryTask:
-        return ExpiryTask(
-            self.bundle.model("date_locator"), self.bundle.model("date_reader"), self._date_order, self._min_score
-        )
+    def task(self, name: str) -> Any:
+        """Any feature's task, by the name that `--task` takes. It takes 8-bit BGR images only."""
+        if name not in self._tasks:
+            feature = feature_named(name)
+            self._tasks[name] = feature.make_task(self.resources, feature.settings.model_validate(self._settings))
+        return self._tasks[name]
 
     def barcodes(self, image: Image) -> list[Barcode]:
-        return self.barcode_task(to_bgr(image))
+        task: BarcodeTask = self.task("barcode")
+        return task(to_bgr(image))
 
     def dates(self, image: Image) -> list[PrintedDate]:
-        return self.expiry_task(to_bgr(image))
+        task: ExpiryTask = self.task("expiry")
+        return task(to_bgr(image))
 
     def hazards(self, image: Image) -> list[Hazard]:
-        return self.hazard_task(to_bgr(image))
+        task: HazardTask = self.task("hazard")
+        return task(to_bgr(image))
 
     def products(self, image: Image) -> list[Product]:
         """The packs in view. With no catalogue each has a box and no SKU."""
-        return self.shelf_task(to_bgr(image))
+        task: ShelfTask = self.task("shelf")
+        return task(to_bgr(image))
 
     def identify(self, image: Image) -> Product:
         """Name a photo of one product."""
-        return self.shelf_task.identify(to_bgr(image))
+        task: ShelfTask = self.task("shelf")
+        return task.identify(to_bgr(image))
 
     def gaps(self, image: Image) -> list[Box]:
         """Boxes of empty shelf space."""
-        task = self.shelf_task
+        task: ShelfTask = self.task("shelf")
         return [as_box(box) for box in task.locate(to_bgr(image)).gaps(task.detector.thresholds["gap"])]

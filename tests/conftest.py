@@ -2,8 +2,6 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-import json
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import settings
@@ -12,17 +10,11 @@ from edge_app import Analyzer
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
-from edge_app.core.alerts import AlertBook
-from edge_app.core.config import load_config
-from edge_app.core.frames import Frame
-from edge_app.core.outbox import Outbox
-from edge_app.core.state import State
-from edge_app.daemon.engine import Engine
-from edge_app.daemon.watcher import Watcher
-from edge_app.daemon.workers import Lanes
 from edge_app.inference.bundle import Bundle
 from edge_app.render.sample_store import SampleStore
-from tests.support import Mosquitto, Subscriber, camera, write_config
+from edge_app.updates import archive, keys
+from tests.rig import Rig
+from tests.support import Mosquitto, Subscriber, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -66,50 +58,22 @@ def heard(broker):
         yield subscriber
 
 
-class Rig:
-    """One camera with the real models and trackers, on a clock that the test moves."""
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    keys.new_key(path := tmp_path_factory.mktemp("keys") / "signing.key")
+    return path
 
-    def __init__(self, folder, tasks, camera_settings, config_settings):
-        path = write_config(
-            folder, [camera("/dev/video0", *tasks, **camera_settings)], **{"alerts": {}} | config_settings
-        )
-        self.config, self.clock, self.synced, self.closed = load_config(path), 0.0, True, False
-        self.today, self.events = datetime(2027, 1, 10, 12, tzinfo=UTC), []
-        self.engine, self.lanes, self._count = Engine(self.config), Lanes(), 0
-        self._start()
 
-    def _start(self):
-        self.state = State(self.config.state_dir)
-        self.book = AlertBook("leeds", "aisle-7", self.state, Outbox(self.state, 1e7), lambda: self.synced)
-        self.watcher = Watcher(
-            self.config.camera[0], self.config.alerts, self.engine, self.lanes, self.book, self.clock
-        )
+@pytest.fixture(scope="session")
+def trusted(key):
+    return [keys.public_line(keys.load_key(key))]
 
-    def restart(self):
-        self.state.close()
-        self._start()
 
-    def show(self, image, seconds, pose=None, noise=True):
-        """`image` and `pose` may be functions of the time since this call. With no image, no frames come."""
-        first, start = len(self.events), self.clock
-        rate = max(map(self.config.camera[0].rate_of, self.config.camera[0].tasks))
-        for step in range(round(seconds * rate)):
-            self.clock = start + (step + 1) / rate
-            if image is not None:
-                picture = (image(step / rate) if callable(image) else image).copy()
-                self._count += noise
-                picture[0, 0, 0] = self._count % 256
-                at = pose(step / rate) if callable(pose) else pose
-                self.watcher.see(Frame(picture, self.clock, self.today + timedelta(seconds=self.clock), at))
-            self.watcher.tick(self.clock, self.closed)
-            for lane in self.lanes:
-                while lane.step():
-                    pass
-            for key, _, payload in self.book.outbox.waiting(1000):
-                self.events.append(json.loads(payload) | {"at": self.clock - start})
-                self.book.outbox.delivered(key)
-        assert not self.watcher.errors
-        return self.events[first:]
+@pytest.fixture(scope="session")
+def packed(key, catalog):
+    """Bundle 5, with a catalogue."""
+    archive.pack(path := key.with_name("5.bundle"), 5, key, None, catalog)
+    return path
 
 
 @pytest.fixture
@@ -123,3 +87,20 @@ def rig(tmp_path, catalog):
     yield make
     for one in rigs:
         one.state.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright  # only here, since the ARM run has none
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_page(viewport={"width": 390, "height": 800}) as opened:
+        opened.on("pageerror", lambda error: errors.append(error))
+        yield opened
+    assert not errors

@@ -148,6 +148,25 @@ class Subscriber:
         until(lambda: marker in self.payloads("marker"))
 
 
+def conforms(messages, document="docs/asyncapi.json", only_its_keys=True):
+    """Check real messages against their channels' schemas, and return the channels that were met."""
+    import jsonschema  # only here, since the ARM run has none
+
+    spec, met = json.loads((ROOT / document).read_text()), set()
+    for name, channel in spec["channels"].items():
+        pattern = "/".join("+" if level[0] == "{" else level for level in channel["address"].split("/"))
+        if not (reference := channel["messages"][name]["payload"].get("$ref")):
+            continue
+        validator = jsonschema.Draft202012Validator({"$ref": reference, "components": spec["components"]})
+        known_keys = spec["components"]["schemas"][reference.split("/")[-1]]["properties"].keys()
+        for message in messages:
+            if message.payload and paho.topic_matches_sub(pattern, message.topic):
+                validator.validate(payload := json.loads(message.payload))
+                assert payload.keys() <= known_keys or not only_its_keys
+                met.add(name)
+    return met
+
+
 def retained(port):
     with Subscriber(port) as late:
         late.catch_up()

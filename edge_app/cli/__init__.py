@@ -17,8 +17,9 @@ import click
 from edge_app.cli.base import PATH, Commands, config_option, echo_table, json_option, models_option, threads_option
 from edge_app.cli.bundle import bundle
 from edge_app.cli.catalog import catalog
+from edge_app.features import FEATURE_NAMES, feature_named
 
-TASKS = click.Choice(["hazard", "shelf", "barcode", "expiry"])
+TASKS = click.Choice(FEATURE_NAMES)
 task_option = click.option("--task", type=TASKS, required=True)
 
 
@@ -53,9 +54,9 @@ def run(config: Path, replay: bool) -> None:
     """Watch the cameras and publish what they see."""
     import cv2
 
-    from edge_app.core.config import load_config
     from edge_app.daemon.process import serve
     from edge_app.daemon.service import Daemon
+    from edge_app.features.config import load_config
 
     logging.getLogger("edge_app").setLevel(logging.INFO)
     cv2.setNumThreads(1)  # each camera has a thread already, and OpenCV's own add two thirds to a still frame's CPU
@@ -74,7 +75,7 @@ def run(config: Path, replay: bool) -> None:
 @analyzer_options
 def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None, crop: bool, **options: Any) -> None:
     """Run a task on images, folders and videos."""
-    if crop and task == "shelf" and not options["catalog"]:
+    if crop and feature_named(task).identify and not options["catalog"]:
         raise click.UsageError("--crop names one product, so it needs --catalog")
     from edge_app.api import Analyzer
     from edge_app.cli.analyze import analyze_paths
@@ -106,7 +107,7 @@ def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **option
 @click.argument("folder", type=PATH)
 def export(config: Path, folder: Path) -> None:
     """Save dismissed hazards as a labelled folder, to fine-tune on."""
-    from edge_app.core.config import load_config
+    from edge_app.features.config import load_config
     from edge_app.features.hazard.dismissed import export_dismissed
 
     click.echo(f"{export_dismissed(load_config(config).state_dir, folder)} pictures are in {folder}")
@@ -131,7 +132,8 @@ def demo(keep: Path | None, live: bool | None) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8080.")
 def dashboard(config: Path | None, port: int | None) -> None:
     """Serve one web page for a whole store."""
-    from edge_app.core.config import Site, load_site
+    from edge_app.core.config import Site
+    from edge_app.features.config import load_site
     from edge_app.hub.server import run_dashboard
 
     path = config or Path("aisled.toml")
@@ -170,15 +172,11 @@ def doctor(config: Path, frames: Path | None) -> None:
 def bench_(tasks: tuple[str, ...], image: Path | None, seconds: float, as_json: bool, **options: Any) -> None:
     """Time each task on this board, stage by stage."""
     from edge_app.api import Analyzer
-    from edge_app.cli import bench as timing
+    from edge_app.cli.bench import time_features
     from edge_app.core.images import read_image
 
-    frames = {
-        task: read_image(image) if image else frame
-        for task, frame in timing.sample_frames().items()
-        if task in tasks or not tasks
-    }
-    timings = timing.bench(Analyzer(**options), frames, seconds)
+    names = [name for name in FEATURE_NAMES if name in tasks or not tasks]
+    timings = time_features(Analyzer(**options), names, read_image(image) if image else None, seconds)
     if as_json:
         click.echo(json.dumps({task: asdict(one) for task, one in timings.items()}))
         return

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,24 +15,31 @@ from tqdm import tqdm
 from edge_app.api import Analyzer
 from edge_app.cli.base import printable
 from edge_app.core.arrays import Image
-from edge_app.core.drawing import draw
+from edge_app.core.drawing import draw_findings
 from edge_app.core.errors import AisledError
 from edge_app.core.findings import Finding
 from edge_app.core.images import IMAGE_SUFFIXES, encode, list_images, read_image
+from edge_app.features import feature_named
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg"}
-KEYS = {"hazard": "hazards", "shelf": "products", "barcode": "barcodes", "expiry": "dates"}
+COLUMN_WIDTHS = (7, 22, 5, 1)
+"""The widths of a table's time, box, score and caption."""
+TIME_WIDTH = len(" @999.99")
+DRAWN_QUALITY = 92
+"""High enough that small print stays legible beside what was read from it."""
 Findings = Sequence[Finding]
 
 
 @dataclass
 class Printer:
+    """Writes findings as JSON lines or as a table, without breaking a progress bar."""
+
     key: str
     as_json: bool
     width: int
 
     def _line(self, *cells: object) -> None:
-        widths = (self.width, 7, 22, 5, 1)
+        widths = (self.width, *COLUMN_WIDTHS)
         row = (printable(cell).ljust(width) for cell, width in zip(cells, widths, strict=True))
         tqdm.write("  ".join(row).rstrip())
 
@@ -82,19 +89,21 @@ def _save(folder: Path, stem: str, image: Image) -> None:
     """Never over another file: two inputs may share a name, and the folder may be the inputs' own."""
     folder.mkdir(parents=True, exist_ok=True)
     names = (folder / (f"{stem}-{number}.jpg" if number > 1 else f"{stem}.jpg") for number in count(1))
-    next(path for path in names if not path.exists()).write_bytes(encode(image, quality=92))
+    next(path for path in names if not path.exists()).write_bytes(encode(image, quality=DRAWN_QUALITY))
 
 
 def analyze_paths(
     analyzer: Analyzer, task: str, crop: bool, paths: Sequence[Path], as_json: bool, drawn: Path | None
 ) -> bool:
     """False if any input could not be read; the rest are analysed all the same."""
-    find: Callable[[Image], Findings] = getattr(analyzer, f"{task}_task")
-    if crop and task == "shelf":
-        find = lambda image: [analyzer.identify(image)]  # noqa: E731
+    feature, whole_task = feature_named(task), analyzer.task(task)
+
+    def find(image: Image) -> Findings:
+        return [feature.identify(whole_task, image)] if crop and feature.identify else whole_task(image)
+
     files = [file for path in paths for file in _files(path)]
-    width = max(len(str(file)) + 8 * (file.suffix.lower() in VIDEO_SUFFIXES) for file in files)
-    printer, all_read = Printer(KEYS[task], as_json, max(width, 5)), True
+    width = max(len(str(file)) + (TIME_WIDTH if file.suffix.lower() in VIDEO_SUFFIXES else 0) for file in files)
+    printer, all_read = Printer(feature.findings_key, as_json, max(width, len("image"))), True
     printer.header()
     for file in tqdm(files, unit="file", delay=2, leave=False, disable=None):
         try:
@@ -103,9 +112,8 @@ def analyze_paths(
                 findings = find(image)
                 printer.findings(where, (time.perf_counter() - start) * 1000, findings)
                 if drawn:
-                    _save(
-                        drawn, file.stem + (f"-{where['frame']:06d}" if "frame" in where else ""), draw(image, findings)
-                    )
+                    stem = f"{file.stem}-{where['frame']:06d}" if "frame" in where else file.stem
+                    _save(drawn, stem, draw_findings(image, findings, feature.colour))
         except AisledError as error:
             printer.fault(file, error)
             all_read = False

@@ -1,3 +1,5 @@
+"""The options, tables and error handling that the commands share."""
+
 import io
 import sys
 from collections.abc import Sequence

@@ -14,7 +14,7 @@ file_argument = click.argument("file", type=PATH)
 
 
 def slots_of(config: Path) -> "Slots":
-    from edge_app.core.config import load_config
+    from edge_app.features.config import load_config
     from edge_app.updates.slots import Slots
 
     return Slots(load_config(config))
@@ -53,7 +53,7 @@ def pack(output: Path, version: int, key: Path, catalog: Path | None, models: Pa
 @click.option("--config", type=PATH, help="Also check the signature against this config's trusted_keys.")
 def inspect(file: Path, config: Path | None) -> None:
     """List what a bundle holds."""
-    from edge_app.core.config import load_config
+    from edge_app.features.config import load_config
     from edge_app.updates.archive import read_contents
 
     contents = read_contents(file, load_config(config).trusted_keys if config else None)

@@ -12,10 +12,13 @@ import click
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
-from edge_app.core.config import load_config
 from edge_app.core.errors import AisledError
-from edge_app.core.payloads import Event
+from edge_app.core.payloads import Event, details_of
 from edge_app.daemon.service import Daemon
+from edge_app.features.config import load_config
+from edge_app.features.expiry.events import ExpiryDetails
+from edge_app.features.hazard.events import HazardDetails
+from edge_app.features.shelf.events import ShelfDetails
 from edge_app.hub.server import run_dashboard
 from edge_app.inference.bundle import Bundle
 from edge_app.mqtt.client import connected_client
@@ -74,23 +77,26 @@ def free_port() -> int:
 
 
 def describe(event: Event) -> str:
+    floor, shelf, pack = (
+        details_of(event, HazardDetails),
+        details_of(event, ShelfDetails),
+        details_of(event, ExpiryDetails),
+    )
     if event.reason:
         return f"{event.type} close: {event.reason}"
-    if event.hazards:
-        return f"hazard {event.state}: {event.hazards[0].kind} at {[round(value) for value in event.hazards[0].box]}"
-    if event.dates:
-        return (
-            f"expiry {event.state}: {event.cause}"
-            if event.alert
-            else f"expiry: {event.dates[0].text} is {event.dates[0].date}"
-        )
-    if event.barcodes:
-        return f"barcode: {event.barcodes[0].gtin} is {event.barcodes[0].name}"
-    if event.gaps:
-        return f"gap {event.state}: {event.gaps[0].name} has sold out"
-    if event.products is not None:
-        names = sorted({product.name for product in event.products if product.name})
-        return f"shelf: {len(event.products)} facings of {len(names)} products ({', '.join(names[:3])}, ...)"
+    if floor.hazards:
+        return f"hazard {event.state}: {floor.hazards[0].kind} at {[round(value) for value in floor.hazards[0].box]}"
+    if pack.dates and event.alert:
+        return f"expiry {event.state}: {event.cause}"
+    if pack.dates:
+        return f"expiry: {pack.dates[0].text} is {pack.dates[0].date}"
+    if pack.barcodes:
+        return f"barcode: {pack.barcodes[0].gtin} is {pack.barcodes[0].name}"
+    if shelf.gaps:
+        return f"gap {event.state}: {shelf.gaps[0].name} has sold out"
+    if shelf.products is not None:
+        names = sorted({product.name for product in shelf.products if product.name})
+        return f"shelf: {len(shelf.products)} facings of {len(names)} products ({', '.join(names[:3])}, ...)"
     return f"{event.type} {event.state}"
 
 

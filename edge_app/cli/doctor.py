@@ -15,31 +15,44 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import cv2
-import numpy as np
-
+from edge_app.cameras.areas import DRAWN_AREAS, areas_in_force
+from edge_app.cameras.blindness import blindness
 from edge_app.cameras.sources import open_source, upright
-from edge_app.cameras.view_check import blindness
-from edge_app.cli.bench import median_ms, sample_frames
+from edge_app.cli.bench import sample_frame
 from edge_app.core.arrays import Image
-from edge_app.core.config import Camera, Config, load_config
+from edge_app.core.config import Camera, Config
+from edge_app.core.drawing import draw_areas
 from edge_app.core.errors import AisledError
 from edge_app.core.frames import Frame
 from edge_app.core.images import encode
-from edge_app.core.payloads import Areas
-from edge_app.core.state import FILE, read_state
+from edge_app.core.state import FILE
+from edge_app.core.timing import median_ms
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
+from edge_app.features import feature_named
+from edge_app.features.config import load_config
 from edge_app.mqtt.client import connected_client
+from edge_app.render.sample_store import SampleStore
 from edge_app.updates.slots import Slots
 
 CAMERA_WAIT_S = 20
+"""Longer than a stream's own timeouts for opening and reading together."""
+EXPOSURE_S = 1.5
+"""A live camera gets this long to set its exposure before its frame is judged."""
+ECHO_S = 3
+"""A broker that has not sent our own message back by then has dropped it."""
+TIMING_S = 0.3
+"""For each task of each camera: a few runs on a Pi, and no long wait with many cameras."""
 LEAST_FREE_MB = 200
+"""Room for the outbox, and for an ordinary bundle beside the two that are kept."""
 MOST_LOAD = 0.8
+"""The share of the board that the tasks may take, since decoding needs the rest."""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """One line of the report."""
+
     level: Literal["ok", "warn", "FAIL"]
     part: str
     text: str
@@ -73,6 +86,8 @@ def examine(path: Path, pictures: Path) -> Iterator[Verdict]:
 
 
 class Doctor:
+    """Each check returns what it found, or raises what to mend."""
+
     def __init__(self, config: Config, pictures: Path):
         self._config, self._pictures = config, pictures
         self._frames: dict[str, Image] = {}
@@ -80,29 +95,9 @@ class Doctor:
 
     def camera(self, camera: Camera) -> str:
         image = self._frames[camera.name] = _one_frame(camera)
-        areas, canvas = Areas(zones=camera.zones, ignore=camera.ignore), image.copy()
-        if (self._config.state_dir / FILE).exists() and (
-            drawn := read_state(self._config.state_dir)["areas"].get(camera.name)
-        ):
-            areas = Areas.model_validate_json(drawn)
-        for name, polygon in [
-            *((zone.name, zone.polygon) for zone in areas.zones),
-            *(("", one) for one in areas.ignore),
-        ]:
-            corners, colour = (
-                np.rint(np.multiply(polygon, image.shape[1::-1])).astype(np.int32),
-                (60, 200, 40) if name else (40, 40, 230),
-            )
-            cv2.polylines(canvas, [corners], True, colour, 3)
-            cv2.putText(
-                canvas,
-                name or "ignored",
-                corners.mean(0).astype(int).tolist(),
-                cv2.FONT_HERSHEY_SIMPLEX,
-                0.8,
-                colour,
-                2,
-            )
+        has_state = (self._config.state_dir / FILE).exists()
+        drawn = DRAWN_AREAS.read(self._config.state_dir).get(camera.name) if has_state else None
+        canvas = draw_areas(image, areas_in_force(camera, drawn))
         self._pictures.mkdir(parents=True, exist_ok=True)
         (path := self._pictures / f"{camera.name}.jpg").write_bytes(encode(canvas))
         if state := blindness(Frame(image, 0, datetime.now(UTC))):
@@ -123,7 +118,7 @@ class Doctor:
         topic, heard = f"aisled/{self._config.store}/{self._config.device}/doctor/{uuid.uuid4().hex}", threading.Event()
         with connected_client(settings, lambda *_: heard.set(), (topic,)) as client:
             client.publish(topic, b"?")
-            if not heard.wait(3):
+            if not heard.wait(ECHO_S):
                 raise AisledError("the broker takes the login but not this device's topics; check its ACL")
         if not secure and host not in ("127.0.0.1", "localhost", "::1"):
             raise Advice(
@@ -171,15 +166,14 @@ class Doctor:
 
     def speed(self) -> str:
         assert self.engine
-        samples, load, times = sample_frames(), 0.0, []
+        store, load, times = SampleStore(), 0.0, []
         for camera in self._config.camera:
-            for task in camera.tasks:
-                ms = median_ms(
-                    partial(self.engine.task(task, camera.name), self._frames.get(camera.name, samples[task])), 0.3
-                )
-                # A fixed shelf is read again only where it has changed.
-                load += ms / 1000 * camera.rate_of(task) * (0.1 if (task, camera.mount) == ("shelf", "fixed") else 1)
-                times.append(f"{camera.name} {task} {ms:.0f} ms")
+            for name, task in self.engine.tasks[camera.name].items():
+                image = self._frames[camera.name] if camera.name in self._frames else sample_frame(name, store)
+                ms = median_ms(partial(task, image), TIMING_S)
+                share_analysed = feature_named(name).fixed_camera_load if camera.mount == "fixed" else 1
+                load += ms / 1000 * camera.rate_of(name) * share_analysed
+                times.append(f"{camera.name} {name} {ms:.0f} ms")
         text = f"{', '.join(times)}: the rates take {load:.0%} of this board"
         if load > MOST_LOAD:
             raise AisledError(f"{text}, so frames will be dropped; lower `rate`, or move a camera to another board")
@@ -195,12 +189,14 @@ def _one_frame(camera: Camera) -> Image:
             with closing(open_source(camera)) as shots:
                 start = time.monotonic()
                 pixels = next(
-                    pixels for moment, pixels in shots if moment is not None or time.monotonic() - start > 1.5
+                    pixels for moment, pixels in shots if moment is not None or time.monotonic() - start > EXPOSURE_S
                 )
                 result.set_result(upright(pixels(), camera))
         except AisledError as error:
-            busy = " (a running aisled holds its cameras: stop it first)" * (camera.kind in ("picamera", "device"))
-            result.set_exception(AisledError(f"{error}{busy}"))
+            hint = (
+                " (a running aisled holds its cameras: stop it first)" if camera.kind in ("picamera", "device") else ""
+            )
+            result.set_exception(AisledError(f"{error}{hint}"))
 
     threading.Thread(target=read, daemon=True).start()
     try:

@@ -1,37 +1,19 @@
-"""`aisled evaluate`."""
+"""`aisled evaluate`: score the real tasks on a labelled folder."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edge_app.api import Analyzer
-from edge_app.catalog.build import build_catalog
-from edge_app.catalog.embed import Embedder
-from edge_app.catalog.sources import read_sources
 from edge_app.core.labels import read_label_rows
 from edge_app.core.scoring import Scores
-from edge_app.features.barcode.scoring import BarcodeLabel, score_barcodes
-from edge_app.features.expiry.scoring import DateLabel, score_dates
-from edge_app.features.hazard.scoring import HazardLabel, score_hazards
-from edge_app.features.shelf.scoring import ShelfLabel, score_shelves
-
-
-class AnyLabel(HazardLabel, ShelfLabel, BarcodeLabel, DateLabel):
-    """A row with every task's keys."""
+from edge_app.features import feature_named
 
 
 def score_folder(analyzer: Analyzer, task: str, folder: Path, split: str | None = None) -> Scores:
-    labels = [label for label in read_label_rows(AnyLabel, folder) if split in (None, label.split)]
-    match task:
-        case "hazard":
-            scores = score_hazards(analyzer.hazard_task, labels)
-        case "shelf":
-            with TemporaryDirectory() as scratch:
-                if not analyzer.catalog and (folder / "catalog.csv").exists():
-                    analyzer.catalog = Path(scratch, "catalog")
-                    build_catalog(read_sources(folder), analyzer.catalog, Embedder(analyzer.bundle.model("embedder")))
-                scores = score_shelves(analyzer.shelf_task, labels)
-        case "barcode":
-            scores = score_barcodes(analyzer.barcode_task, labels)
-        case _:
-            scores = score_dates(analyzer.expiry_task, labels)
+    feature = feature_named(task)
+    labels = [label for label in read_label_rows(feature.label, folder) if split in (None, label.split)]
+    with TemporaryDirectory() as scratch:
+        if feature.catalog == "needed" and not analyzer.catalog and (folder / "catalog.csv").exists():
+            analyzer.resources.build_catalog(folder, Path(scratch, "catalog"))
+        scores = feature.score(analyzer.task(task), labels)
     return {name: round(value, 3) for name, value in scores.items()}

@@ -1,130 +1,203 @@
 """Turning what trackers decide into events, retained alerts and durable state."""
 
-import json
 import uuid
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import BaseModel
+
+from edge_app.core.alert_kinds import AlertKind, M, NoMemory
 from edge_app.core.arrays import Image
 from edge_app.core.errors import AisledError
 from edge_app.core.frames import Frame
 from edge_app.core.images import encode, shrink
-from edge_app.core.outbox import Outbox
-from edge_app.core.payloads import CloseReason, Details, Event, EventType
+from edge_app.core.outbox import RETAINED, Outbox
+from edge_app.core.payloads import CloseReason, Details, Event
 from edge_app.core.state import State
+from edge_app.core.table import Table
 
 SNAPSHOT_SIDE = 480
+"""Pixels. It fills a phone's width, in a message of a few tens of kilobytes."""
 MOST_OPEN = 100
-"""A camera's alerts of one type; trackers open no more than this."""
+"""A camera's alerts of one kind; trackers open no more than this."""
+OPEN_ALERTS = Table[bytes]("alerts", bytes, as_json=False)
+"""A row for each open alert. It holds the tracker's memory, whose type only the alert's kind knows."""
+LATEST_EVENTS = Table[Event](RETAINED.name, Event)
+"""Those retained topics that hold an event."""
 
 
-@dataclass
+def new_id() -> str:
+    """64 random bits, as a topic level."""
+    return uuid.uuid4().hex[:16]
+
+
 class AlertBook:
-    """The device's alerts. Every change is on disk, whole, before anything of it is published."""
+    """The device's alerts. Every change is on disk, whole, before anything of it is published.
 
-    store: str
-    device: str
-    state: State
-    outbox: Outbox
-    clock_synced: Callable[[], bool]
-    snapshots: bool = True
+    Each alert is changed by one thread only: the one whose tracker or check opened it.
+    """
 
-    def alerts(self) -> list[Event]:
-        with self.state.lock:
-            return [self.get(alert) for alert in self.state.tables["alerts"]]
+    def __init__(
+        self,
+        store: str,
+        device: str,
+        state: State,
+        outbox: Outbox,
+        clock_synced: Callable[[], bool],
+        snapshots: bool = True,
+    ):
+        self.clock_synced, self.snapshots = clock_synced, snapshots
+        self._store, self._device, self._state, self._outbox = store, device, state, outbox
+        self._open, self._latest = OPEN_ALERTS.open(state), LATEST_EVENTS.open(state)
+        self._sources: dict[str, tuple[str, str]] = {}
+        """The kind and camera of open alerts, so that counting them parses no events."""
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def is_open(self, alert: str | None) -> bool:
+        return alert in self._open
 
     def get(self, alert: str) -> Event:
-        with self.state.lock:
-            if alert not in self.state.tables["alerts"]:
-                raise AisledError(f"no alert {alert!r} is open; it may have closed already")
-            return Event.model_validate_json(self.outbox.retained[f"alerts/{alert}"])
+        """An open alert's latest event."""
+        if not (self.is_open(alert) and (event := self._latest.get(f"alerts/{alert}"))):
+            raise AisledError(f"no alert {alert!r} is open; it may have closed already")
+        return event
 
-    def report(
+    def kind_of(self, alert: str) -> str | None:
+        """None unless the alert is open. This waits for no write to the disk."""
+        event = self.latest(f"alerts/{alert}")
+        return event.type if event else None
+
+    def snapshot(self, alert: str) -> bytes | None:
+        return self._outbox.retained.get(f"alerts/{alert}/snapshot")
+
+    def latest(self, topic: str) -> Event | None:
+        """The event that `report` last retained at a topic."""
+        return self._latest.get(topic) if self._outbox.retained.get(topic) else None
+
+    def sources(self) -> dict[str, tuple[str, str]]:
+        """The kind and camera of each open alert."""
+        with self._state.lock:
+            for alert in self._open.key_list():
+                if alert in self._sources:
+                    continue
+                if event := self.latest(f"alerts/{alert}"):
+                    self._sources[alert] = event.type, event.camera
+                else:  # its event was damaged, so whatever still sees the cause must open a new one
+                    self._forget(alert)
+            return dict(self._sources)
+
+    def counts(self) -> Counter[tuple[str, str]]:
+        """Open alerts by kind and camera."""
+        return Counter(self.sources().values())
+
+    def first_open(self, kind: AlertKind[Any], camera: str) -> str | None:
+        """For a kind of which a camera has one alert at most, and remembers nothing."""
+        return next((alert for alert, source in self.sources().items() if source == (kind.name, camera)), None)
+
+    def resume(self, kind: AlertKind[M], camera: str) -> dict[str, M]:
+        """The memory of each of a camera's open alerts of one kind.
+
+        An alert whose memory is damaged is left out. It stays before staff, marked stale, until they close it.
+        """
+        memories, resumed = kind.memories.open(self._state), {}
+        with self._state.lock:
+            for alert in [alert for alert, source in self.sources().items() if source == (kind.name, camera)]:
+                if (memory := memories.get(alert)) is not None:
+                    resumed[alert] = memory
+                    continue
+                self._remember(alert, NoMemory())
+                if not self.get(alert).stale:
+                    self.update(alert, Details(stale=True))
+        return resumed
+
+    def report(self, type_: str, camera: str, frame: Frame, details: Details, retain_at: str | None = None) -> None:
+        """Publish an event that is no alert. `retain_at` keeps it for subscribers that start later."""
+        self._publish(details.model_dump() | {"type": type_, "camera": camera}, frame, retain_at)
+
+    def open(
         self,
-        kind: EventType,
+        kind: AlertKind[M],
         camera: str,
         frame: Frame | None,
         details: Details,
-        whole_shelf: bool = False,
-        **alert: Any,
-    ) -> None:
-        """The newest event of a `whole_shelf` is retained too, for a dashboard that starts late."""
-
-        def payload(seq: int) -> bytes:
-            event = Event(
-                **dict(details) | ({"size": frame.size_wh} if frame else {}) | alert,
-                id=uuid.uuid4().hex,
-                seq=seq,
-                type=kind,
-                store=self.store,
-                device=self.device,
-                camera=camera,
-                time=frame.time if frame else datetime.now(UTC),
-                clock_synced=self.clock_synced(),
-                pose=frame.pose if frame else self.get(alert["alert"]).pose if alert.get("state") != "open" else None,
-            )
-            encoded = event.encode()
-            if event.alert:
-                self.outbox.retain(f"alerts/{event.alert}", b"" if event.state == "close" else encoded)
-            elif whole_shelf:
-                self.outbox.retain(f"shelves/{camera}", encoded)
-            return encoded
-
-        self.outbox.add(f"events/{camera}/{kind}", payload, of_alert=bool(alert))
-
-    def open(
-        self, kind: EventType, camera: str, frame: Frame | None, details: Details,
-        picture: Image | None = None, memory: Any = None,
-    ) -> str:  # fmt: skip
-        """`memory` is whatever the tracker needs, as JSON, to take the alert up again after a restart."""
-        alert = uuid.uuid4().hex[:16]
-        with self.state.lock:
-            self._keep(alert, picture, memory or {})
-            opened = frame.time if frame else datetime.now(UTC)
-            self.report(kind, camera, frame, details, alert=alert, state="open", opened=opened)
-            self.state.flush()
+        picture: Image | None = None,
+        memory: M | None = None,
+    ) -> str:
+        """Returns the new alert's id."""
+        alert, opened = new_id(), frame.time if frame else datetime.now(UTC)
+        fields = {"type": kind.name, "camera": camera, "alert": alert, "state": "open", "opened": opened}
+        with self._state.lock:
+            self._remember(alert, memory or kind.memory())
+            self._show(alert, picture)
+            self._publish(details.model_dump() | fields, frame, f"alerts/{alert}")
+            self._state.flush()
         return alert
 
     def update(
-        self, alert: str, frame: Frame | None = None, picture: Image | None = None, memory: Any = None, **changes: Any
+        self,
+        alert: str,
+        changes: Details,
+        frame: Frame | None = None,
+        picture: Image | None = None,
+        memory: BaseModel | None = None,
     ) -> None:
-        with self.state.lock:
+        """Only the keys that were given to `changes` change, and None removes one. A closed alert stays closed."""
+        with self._state.lock:
             if not self.is_open(alert):
                 return
-            self._keep(alert, picture, memory)
-            self._follow(alert, frame, state="update", **changes)
-            self.state.flush()
+            if memory is not None:
+                self._remember(alert, memory)
+            self._show(alert, picture)
+            self._follow(alert, frame, state="update", **changes.model_dump(include=changes.model_fields_set))
+            self._state.flush()
+
+    def acknowledge(self, alert: str) -> None:
+        with self._state.lock:
+            if not self.get(alert).acknowledged:
+                self._follow(alert, None, state="update", acknowledged=True)
+                self._state.flush()
 
     def close(self, alert: str, reason: CloseReason, frame: Frame | None = None) -> None:
-        """Staff may have closed it a moment ago, from another thread; then this, like `update`, does nothing."""
-        with self.state.lock:
-            if not self.is_open(alert):
-                return
-            self._follow(alert, frame, state="close", reason=reason)
-            self.state.delete("alerts", alert)
-            if self.outbox.retained.get(topic := f"alerts/{alert}/snapshot"):
-                self.outbox.retain(topic, b"")
-            self.state.flush()
+        """Does nothing if staff have closed it since its tracker last looked."""
+        with self._state.lock:
+            if self.is_open(alert):
+                self._follow(alert, frame, state="close", reason=reason)
+                self._forget(alert)
+                self._state.flush()
 
-    def is_open(self, alert: str | None) -> bool:
-        return alert in self.state.tables["alerts"]
+    def _remember(self, alert: str, memory: BaseModel) -> None:
+        self._open.put(alert, memory.model_dump_json().encode())
 
-    def resume(self, kind: EventType, camera: str) -> dict[str, Any]:
-        """The memory of each of a camera's open alerts of one type."""
-        with self.state.lock:
-            mine = [str(event.alert) for event in self.alerts() if (event.type, event.camera) == (kind, camera)]
-            return {alert: json.loads(self.state.tables["alerts"][alert]) for alert in mine}
-
-    def _keep(self, alert: str, picture: Image | None, memory: Any) -> None:
-        if memory is not None:
-            self.state.put("alerts", alert, json.dumps(memory).encode())
+    def _show(self, alert: str, picture: Image | None) -> None:
         if picture is not None and self.snapshots:
-            self.outbox.retain(f"alerts/{alert}/snapshot", encode(shrink(picture, SNAPSHOT_SIDE)))
+            self._outbox.retain(f"alerts/{alert}/snapshot", encode(shrink(picture, SNAPSHOT_SIDE)))
+
+    def _forget(self, alert: str) -> None:
+        self._open.delete(alert)
+        self._sources.pop(alert, None)
+        self._outbox.retain(f"alerts/{alert}", b"")
+        if self.snapshot(alert):
+            self._outbox.retain(f"alerts/{alert}/snapshot", b"")
 
     def _follow(self, alert: str, frame: Frame | None, **changes: Any) -> None:
-        last = self.get(alert)
-        details = Details(**{name: getattr(last, name) for name in Details.model_fields})
-        kept: dict[str, Any] = {"alert": alert, "opened": last.opened, "acknowledged": last.acknowledged}
-        self.report(last.type, last.camera, frame, details, **kept | changes)
+        """Publish an alert's last event again, with changes."""
+        fields = self.get(alert).model_dump(exclude={"schema_"}) | changes
+        self._publish(fields, frame, None if changes["state"] == "close" else f"alerts/{alert}")
+
+    def _publish(self, fields: dict[str, Any], frame: Frame | None, retain_at: str | None) -> None:
+        fields |= {"id": uuid.uuid4().hex, "store": self._store, "device": self._device}
+        fields |= {"time": datetime.now(UTC), "clock_synced": self.clock_synced()}
+        if frame:
+            fields |= {"time": frame.time, "size": frame.size_wh, "pose": frame.pose}
+
+        def payload(seq: int) -> bytes:
+            encoded = Event.model_validate(fields | {"seq": seq}).encode()
+            if retain_at:
+                self._outbox.retain(retain_at, encoded)
+            return encoded
+
+        self._outbox.add(f"events/{fields['camera']}/{fields['type']}", payload, of_alert="alert" in fields)

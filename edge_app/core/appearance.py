@@ -1,45 +1,58 @@
 """Whether a place looks as it did, whatever the exposure."""
 
-from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from edge_app.core.arrays import Array, Image
 from edge_app.core.boxes import crop
-from edge_app.core.frames import Frame
 from edge_app.core.images import resize
 
-T = TypeVar("T")
-SIDE = 12
-IDLE_S = 4
-"""A lens that comes into focus changes too little to notice, so even a still scene is looked at this often."""
+PATCH_SIDE = 12
+"""Pixels. A patch is stored with each hazard alert, so it is as small as still tells one mark from another."""
+PATCH_PIXELS = PATCH_SIDE * PATCH_SIDE
+MOST_CHANGED_PIXELS = PATCH_PIXELS // 8
+"""Two patches are judged by their most changed eighth: a small spill fills that much, and noise does not."""
+NOISE_LEVELS = 12
+"""Grey levels of sensor noise. Adding them keeps a ratio of two dark pixels near 1."""
+EXPOSURE_GAINS = (0.4, 2.5)
+"""The change of brightness that is put down to the light. Beyond it, the place itself has changed."""
+DARK_PATCH_LEVELS = 20
+"""Added to a patch's brightness before dividing by it, so that noise in a dark patch is no great change."""
+EXPOSURE_STRIDE = 8
+"""Every eighth pixel each way is enough to match two pictures' exposure."""
+EXPOSURE_NOISE_LEVELS = 8.0
+"""As `NOISE_LEVELS`, for that match. The median of many ratios needs less."""
+UNCHANGED_SHARE = 0.12
+"""A pixel may differ by this share of its brightness, plus noise: soft shadows and lamp drift do."""
 
 
-def look_of(small: Image, share_xyxy: Sequence[float] | Array, margin: float = 0) -> Array:
-    """A tiny patch for a box given in shares of the frame, as many bytes whatever its size."""
-    return resize(crop(small, np.multiply(share_xyxy, small.shape[1::-1] * 2), margin), (SIDE, SIDE)).ravel()
+def patch_of(small: Image, share_xyxy: Sequence[float] | Array, margin: float = 0) -> Array:
+    """A flat thumbnail of a box that is given in shares of the frame. It has as many values whatever the box's size."""
+    box = np.multiply(share_xyxy, small.shape[1::-1] * 2)
+    return resize(crop(small, box, margin), (PATCH_SIDE, PATCH_SIDE)).ravel()
 
 
-def difference(one: Array, other: Array, gain: Array | None = None) -> Array:
-    """How far the most changed eighth of two looks, or of two stacks of them, differ, as a share of their brightness.
-
-    Brightness is matched by `gain`, per channel; with none, by the looks' own medians.
-    """
-    a, b = (np.reshape(look, (*np.shape(look)[:-1], SIDE * SIDE, 3)).astype(np.float32) + 12 for look in (one, other))
-    b = b * (np.median(a / b, axis=-2, keepdims=True).clip(0.4, 2.5) if gain is None else gain)
-    apart = abs(a - b).max(-1) / ((a + b).mean((-1, -2))[..., None] / 2 + 20)
-    return np.partition(apart, -SIDE * SIDE // 8, axis=-1)[..., -SIDE * SIDE // 8]
+def difference(one: Sequence[int] | Array, other: Sequence[int] | Array) -> float:
+    """How far two colour patches differ once their exposure is matched, as a share of their brightness."""
+    first, second = (np.reshape(patch, (PATCH_PIXELS, 3)).astype(np.float32) + NOISE_LEVELS for patch in (one, other))
+    second = second * np.median(first / second, axis=0).clip(*EXPOSURE_GAINS)
+    brightness = (first + second).mean() / 2 + DARK_PATCH_LEVELS
+    apart = abs(first - second).max(1) / brightness
+    return float(np.partition(apart, -MOST_CHANGED_PIXELS)[-MOST_CHANGED_PIXELS])
 
 
 def changed_pixels(now: Image, before: Image) -> Array:
     """A mask of 0 and 1, after matching the two pictures' overall exposure and colour."""
-    ratios = (before[::8, ::8].reshape(-1, 3) + 8.0) / (now[::8, ::8].reshape(-1, 3) + 8.0)
-    matched = cv2.transform(now, np.diag(np.median(ratios, axis=0)))
-    allowed = cv2.addWeighted(cv2.max(matched, before), 0.12, before, 0, 12)
-    excess = cv2.transform(cv2.subtract(cv2.absdiff(matched, before), allowed), np.ones((1, 3)))
-    return cv2.min(excess, np.ones_like(excess))
+    old, new = (
+        image[::EXPOSURE_STRIDE, ::EXPOSURE_STRIDE].reshape(-1, 3) + EXPOSURE_NOISE_LEVELS for image in (before, now)
+    )
+    matched = cv2.transform(now, np.diag(np.median(old / new, axis=0)))
+    allowed = cv2.addWeighted(cv2.max(matched, before), UNCHANGED_SHARE, before, 0, NOISE_LEVELS)
+    excess = cv2.subtract(cv2.absdiff(matched, before), allowed)
+    in_any_channel = cv2.transform(excess, np.ones((1, 3)))
+    return cv2.min(in_any_channel, np.ones_like(in_any_channel))
 
 
 def share_within(mask: Array, share_xyxy: Array) -> Array:
@@ -49,19 +62,3 @@ def share_within(mask: Array, share_xyxy: Array) -> Array:
     x0, y0, x1, y1 = np.rint(share_xyxy * limits).clip(0, limits).astype(int).T
     inside = total[y1, x1] - total[y0, x1] - total[y1, x0] + total[y0, x0]
     return inside / np.maximum((x1 - x0) * (y1 - y0), 1)  # type: ignore[no-any-return]
-
-
-class Idling(Generic[T]):
-    """A task that is spared the frames of a still scene in which it has just found nothing."""
-
-    def __init__(self, task: Callable[[Image], list[T]]):
-        self._task = task
-        self._blank: tuple[float, Image] | None = None
-
-    def __call__(self, frame: Frame) -> list[T]:
-        if self._blank and frame.clock - self._blank[0] < IDLE_S and self._blank[1].shape == frame.small.shape:
-            if not changed_pixels(frame.small, self._blank[1]).any():
-                return []
-        found = self._task(frame.image)
-        self._blank = None if found else (frame.clock, frame.small)
-        return found

@@ -1,92 +1,46 @@
-"""The daemon's config file. Every fault in it is found at load."""
+"""The config file's own tables. Every fault in it is found at load. `features/config.py` adds the features' keys."""
 
-import difflib
-import os
 import re
 import ssl
 import tomllib
-import unicodedata
+from collections.abc import Collection, Mapping
 from datetime import time
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    Field,
-    IPvAnyAddress,
-    SecretStr,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import Field, IPvAnyAddress, SecretStr, ValidationError, ValidationInfo, model_validator
 
 from edge_app.core.errors import AisledError
-from edge_app.core.payloads import DateText, Polygon, Share, Zone
+from edge_app.core.payloads import Polygon, Zone
+from edge_app.core.sections import (
+    MAX_FILE_BYTES,
+    File,
+    Login,
+    Name,
+    Place,
+    Seconds,
+    Section,
+    beside_config,
+    existing,
+    explain,
+)
 from edge_app.core.spreadsheets import read_text
-from edge_app.features.expiry.findings import DateOrder
 
-Task = Literal["hazard", "shelf", "barcode", "expiry"]
-DEFAULT_RATES: dict[Task, float] = {"hazard": 2, "shelf": 1, "barcode": 4, "expiry": 2}
 PICAMERA = re.compile(r"picamera(?::(\d+))?", re.IGNORECASE)
-
-
-def _topic_level(name: str) -> str:
-    if not re.fullmatch(r"\w([\w.-]{0,62}\w)?", name) or not unicodedata.is_normalized("NFKC", name):
-        raise ValueError("use up to 64 letters, digits, dots, dashes and underscores, since it becomes part of a topic")
-    return name
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ""), Path(os.path.expandvars(path)).expanduser())
-
-
-def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise ValueError(f"{path} does not exist; check the path")
-    return path
-
-
-Name = Annotated[str, AfterValidator(_topic_level)]
-Place = Annotated[Path, AfterValidator(_beside_config)]
-File = Annotated[Place, AfterValidator(_existing)]
-Seconds = Annotated[float, Field(ge=0, le=86400)]
-
-
-class Section(BaseModel, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True):
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                near = difflib.get_close_matches(key.lower(), cls.model_fields, 1)
-                advice = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(cls.model_fields)}"
-                raise ValueError(f"unknown key {key!r}; {advice}")
-        return table
-
-
-class Login(Section):
-    username: str | None = None
-    password: SecretStr | None = None
-    password_file: File | None = None
-
-    @model_validator(mode="after")
-    def _read_password(self) -> Self:
-        if self.password_file:
-            if self.password:
-                raise ValueError("give password or password_file, not both")
-            self.password = SecretStr(read_text(self.password_file, 10**6).rstrip("\r\n"))
-        if self.password and not self.username:
-            raise ValueError("a password needs a username; add one")
-        return self
+DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
+HIGHEST_PORT = 65535
+Mount = Literal["fixed", "moving"]
+Pixels = Annotated[int, Field(ge=64, le=8192)]
 
 
 class Mqtt(Login):
+    """The `[mqtt]` table: where the broker is, and how to trust it."""
+
     url: SecretStr | None = None
     """With none, a broker is started on loopback at `embedded_port`."""
-    embedded_port: int = Field(1883, ge=1, le=65535)
+    embedded_port: int = Field(DEFAULT_PORTS["mqtt"], ge=1, le=HIGHEST_PORT)
     ca_file: File | None = None
     cert_file: File | None = None
     key_file: File | None = None
@@ -96,8 +50,8 @@ class Mqtt(Login):
         """Host, port, and whether to use TLS."""
         url = urlsplit(self.url.get_secret_value() if self.url else f"mqtt://127.0.0.1:{self.embedded_port}")
         try:
-            if url.scheme in ("mqtt", "mqtts") and url.hostname and url.path in ("", "/"):
-                return url.hostname, url.port or (8883 if url.scheme == "mqtts" else 1883), url.scheme == "mqtts"
+            if url.scheme in DEFAULT_PORTS and url.hostname and url.path in ("", "/"):
+                return url.hostname, url.port or DEFAULT_PORTS[url.scheme], url.scheme == "mqtts"
         except ValueError:
             pass
         raise ValueError("write the url as mqtt://host:port or mqtts://host:port")
@@ -140,12 +94,17 @@ class Geometry(Section):
 
 
 class Camera(Login):
+    """A `[[camera]]` table, without the keys that features add to it."""
+
+    default_rates: ClassVar[Mapping[str, Mapping[Mount, float]]] = {}
+    """Frames a second by task and mount. The features fill this in."""
+
     name: Name
     source: str = Field(repr=False)
-    tasks: list[Task] = Field(min_length=1)
-    mount: Literal["fixed", "moving"] = "fixed"
+    tasks: list[str]
+    mount: Mount = "fixed"
     rate: Annotated[float, Field(gt=0, le=60)] | None = None
-    resolution: tuple[Annotated[int, Field(ge=64, le=8192)], Annotated[int, Field(ge=64, le=8192)]] | None = None
+    resolution: tuple[Pixels, Pixels] | None = None
     rotation: Literal[0, 90, 180, 270] = 0
     loop: bool = False
     focus_m: Annotated[float, Field(gt=0)] | None = None
@@ -153,9 +112,6 @@ class Camera(Login):
     zones: list[Zone] = []
     ignore: list[Polygon] = []
     geometry: Geometry | None = None
-    categories: list[str] = []
-    skus: list[str] = []
-    expected_date: DateText | None = None
 
     @property
     def kind(self) -> Literal["picamera", "device", "stream", "folder", "video"]:
@@ -163,7 +119,14 @@ class Camera(Login):
             return "picamera"
         if self.source.lower().startswith(("rtsp://", "rtsps://")):
             return "stream"
-        return "device" if self.source.startswith("/dev/") else "folder" if Path(self.source).is_dir() else "video"
+        if self.source.startswith("/dev/"):
+            return "device"
+        return "folder" if Path(self.source).is_dir() else "video"
+
+    @property
+    def is_file(self) -> bool:
+        """Whether the source is recorded, not live."""
+        return self.kind in ("folder", "video")
 
     @property
     def address(self) -> str:
@@ -173,46 +136,51 @@ class Camera(Login):
         password = self.password.get_secret_value() if self.password else ""
         return self.source.replace("://", f"://{quote(self.username, '')}:{quote(password, '')}@", 1)
 
-    def rate_of(self, task: Task) -> float:
-        return self.rate or (4 if self.mount == "moving" and task == "hazard" else DEFAULT_RATES[task])
+    def rate_of(self, task: str) -> float:
+        """How many frames a second a task gets."""
+        return self.rate or self.default_rates[task][self.mount]
+
+    def refuse_keys(self, *keys: str, only_for: str) -> None:
+        for key in keys:
+            if getattr(self, key):
+                raise ValueError(f"{key} is only for {only_for}; remove it")
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
-        if self.kind in ("folder", "video"):
-            if ":/" in self.source or ("@" in self.source and not _beside_config(Path(self.source), info).exists()):
+        if self.is_file:
+            path = beside_config(Path(self.source), info)
+            # A mistyped address may hold a password, so it must not be echoed as a missing file.
+            if ":/" in self.source or ("@" in self.source and not path.exists()):
                 raise ValueError("source must be picamera, /dev/videoN, rtsp://..., a video file or a folder")
             if not (info.context or {}).get("elsewhere"):  # a config for another machine names its files
-                self.source = str(_existing(_beside_config(Path(self.source), info)))
+                self.source = str(existing(path))
         self.tasks = list(dict.fromkeys(self.tasks))
-        for keys, fits, where in (
-            (("focus_m", "max_shutter_ms"), self.kind == "picamera", "a Pi camera"),
-            (("username",), self.kind == "stream", "an RTSP source"),
-            (("loop",), self.kind in ("folder", "video"), "a video file or a folder"),
-            (("zones",), self.mount == "fixed", 'mount = "fixed"'),
-            (("geometry",), self.mount == "moving", 'mount = "moving"'),
-            (("categories", "skus"), "shelf" in self.tasks, "the shelf task"),
-            (("expected_date",), "expiry" in self.tasks, "the expiry task"),
-        ):
-            if not fits and (key := next((key for key in keys if getattr(self, key)), None)):
-                raise ValueError(f"{key} is only for {where}; remove it")
+        if self.kind != "picamera":
+            self.refuse_keys("focus_m", "max_shutter_ms", only_for="a Pi camera")
+        if self.kind != "stream":
+            self.refuse_keys("username", only_for="an RTSP source")
+        if not self.is_file:
+            self.refuse_keys("loop", only_for="a video file or a folder")
+        if self.mount == "fixed":
+            self.refuse_keys("geometry", only_for='mount = "moving"')
+        else:
+            self.refuse_keys("zones", only_for='mount = "fixed"')
         return self
 
 
 class Alerts(Section):
-    hazard_score: Share | None = None
-    hazard_after_s: Seconds = 4
-    clean_after_s: Seconds = 10
-    gap_after_s: Seconds = 60
-    offer_after_s: Seconds = 600
+    """The `[alerts]` table, without the keys that features add to it."""
+
     blind_after_s: Seconds = 60
     moved_after_s: Seconds = 30
-    expiring_days: int = Field(3, ge=0, le=3650)
     snapshots: bool = True
 
 
 class Dashboard(Login):
+    """The `[dashboard]` table."""
+
     host: IPvAnyAddress = IPv4Address("127.0.0.1")
-    port: int = Field(8080, ge=0, le=65535)
+    port: int = Field(8080, ge=0, le=HIGHEST_PORT)
     cert_file: File | None = None
     key_file: File | None = None
     picture_days: float = Field(30, ge=0, le=3650)
@@ -237,6 +205,8 @@ class Site(Section):
 
 
 class Config(Site):
+    """A device's whole config, without the keys that features add to it."""
+
     store: Name
     device: Name
     trusted_keys: list[Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]{43}=$")]] = []
@@ -246,17 +216,18 @@ class Config(Site):
     models: File | None = None
     threads: Annotated[int, Field(ge=1, le=64)] | None = None
     accelerator: Literal["auto", "cpu"] = "auto"
-    date_order: DateOrder | None = None
     closed_hours: tuple[time, time] | None = None
     outbox_mb: float = Field(16, gt=0, le=1000)
     alerts: Alerts = Alerts()
-    camera: list[Camera] = Field(min_length=1, max_length=32)
+    camera: list[Camera]
 
     def is_closed(self, local: time) -> bool:
         if not self.closed_hours:
             return False
         start, end = self.closed_hours
-        return start <= local < end if start <= end else local >= start or local < end
+        if start <= end:
+            return start <= local < end
+        return local >= start or local < end  # over midnight
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -264,44 +235,21 @@ class Config(Site):
         for camera in self.camera:
             if names.count(camera.name) > 1:
                 raise ValueError(f"two cameras are named {camera.name!r}; rename one")
-            if "shelf" in camera.tasks and not self.catalog:
-                raise ValueError("the shelf task needs `catalog`; make one with `aisled catalog build` and name it")
         if any(hour.tzinfo for hour in self.closed_hours or ()):
             raise ValueError("closed_hours are in the device's own time zone; remove the offset")
         return self
 
 
-def explain(error: ValidationError) -> str:
-    """Each fault with its place, and never the value, which may be a password."""
-    faults = []
-    for fault in error.errors()[:10]:
-        where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
-        what = "missing; add it" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
-        faults.append(f"{where[:100]}: {what}" if where else what)
-    return " | ".join(faults)
-
-
 S = TypeVar("S", bound=Site)
 
 
-def _load(path: Path, kind: type[S]) -> S:
+def read_config(path: Path, kind: type[S], passed_over: Collection[str] = ()) -> S:
+    """Relative paths in the file are relative to its folder. Top-level keys in `passed_over` are not looked at."""
     try:
-        table = tomllib.loads(read_text(path, 10**6))
-        table = {
-            key: value for key, value in table.items() if key in kind.model_fields or key not in Config.model_fields
-        }
+        table = tomllib.loads(read_text(path, MAX_FILE_BYTES))
+        table = {key: value for key, value in table.items() if key not in passed_over}
         return kind.model_validate(table, context={"folder": path.absolute().parent})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise AisledError(f"{path} is not valid TOML: {error}; mend that line") from None
     except ValidationError as error:
         raise AisledError(f"{path}: {explain(error)}") from None
-
-
-def load_config(path: str | os.PathLike[str]) -> Config:
-    """Relative paths in the file are relative to its folder."""
-    return _load(Path(path), Config)
-
-
-def load_site(path: Path) -> Site:
-    """From a device's config, or from a file with only these keys."""
-    return _load(path, Site)

@@ -1,3 +1,5 @@
+"""Hashing files, and writing them so that they survive a power cut."""
+
 import hashlib
 import os
 from pathlib import Path

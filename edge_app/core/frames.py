@@ -1,3 +1,5 @@
+"""A picture from a camera, with when and where it was taken."""
+
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,10 +11,13 @@ from edge_app.core.images import shrink
 from edge_app.core.payloads import Pose
 
 SMALL_SIDE = 320
+"""Pixels. A pack or a spill still spans several, and comparing two such copies takes under a millisecond."""
 
 
 @dataclass(frozen=True)
 class Frame:
+    """One upright picture. Nothing changes it, so any thread may read it."""
+
     image: Image
     clock: float
     """Seconds on a clock that never jumps: the system's monotonic one, or in a replay the video's own."""

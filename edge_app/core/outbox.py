@@ -4,26 +4,49 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from edge_app.core.state import State
+from edge_app.core.table import Table
 
 SEQ_BLOCK = 1000
 """Sequence numbers are reserved on disk this many at a time, so that none is used twice after a crash."""
-MOST_CLEARED = 5000
-KINDS = ("routine", "alert")
+MOST_UNSENT_TOPICS = 5000
+"""Beyond this many retained topics waiting for the broker, half as many cleared ones are forgotten."""
+TOPIC_END = b"\0"
+
+
+def _with_a_topic(row: bytes) -> bytes:
+    topic, _payload = row.split(TOPIC_END, 1)
+    topic.decode()
+    return row
+
+
+EVENTS = Table[bytes]("outbox", Annotated[bytes, AfterValidator(_with_a_topic)], as_json=False)
+"""The topic and payload of each event that the broker has not confirmed, keyed as `0000000000000042 alert`."""
+RETAINED = Table[bytes]("retained", bytes, as_json=False)
+"""The payload of each retained topic. An empty one stays until the broker has confirmed the clearing."""
+SEQUENCE = Table[int]("counters", int)
+"""Under `seq`, the highest sequence number that may have been used."""
 
 
 class Outbox:
-    """A topic is under the device's prefix unless it starts with a slash. A cleared one is kept until confirmed."""
+    """The queue from every thread to the broker link. A topic is under the device's prefix unless it starts with /."""
 
     def __init__(self, state: State, max_bytes: float):
         self._state, self._max_bytes, self.lock = state, max_bytes, state.lock
-        self._events, self.retained = state.tables["outbox"], state.tables["retained"]
-        self._bytes = sum(map(len, self._events.values()))
-        self._routine = {key: None for key in self._events if key.endswith("routine")}
-        self._seq = self._reserved = int(state.tables["counters"].get("seq", 0))
-        self._unsent = dict.fromkeys(self.retained)
-        self.dropped = Counter(dict.fromkeys(KINDS, 0))
+        self._events, self._sequence = EVENTS.open(state), SEQUENCE.open(state)
+        self.retained = RETAINED.open(state)
+        """For reading; changes go through `retain`."""
+        waiting = dict(self._events.items())
+        self._bytes = sum(map(len, waiting.values()))
+        self._routine = {key: None for key in waiting if key.endswith("routine")}
+        numbers = [int(number) for key in waiting if (number := key.partition(" ")[0]).isdecimal()]
+        self._seq = self._reserved = max([self._sequence.get("seq") or 0, *numbers])
+        self._unsent = dict.fromkeys(self.retained.key_list())
+        self.dropped = Counter(routine=0, alert=0)
         self.changed = threading.Event()
 
     def __len__(self) -> int:
@@ -39,60 +62,70 @@ class Outbox:
             self._seq += 1
             if self._seq > self._reserved:
                 self._reserved = self._seq + SEQ_BLOCK
-                self._state.put("counters", "seq", b"%d" % self._reserved)
+                self._sequence.put("seq", self._reserved)
                 if not of_alert:  # an alert's caller flushes, once the alert is whole
                     self._state.flush()
-            key, value = f"{self._seq:016d} {KINDS[of_alert]}", topic.encode() + b"\0" + payload_for(self._seq)
-            self._state.put("outbox", key, value)
-            self._bytes += len(value)
+            key = f"{self._seq:016d} {'alert' if of_alert else 'routine'}"
+            row = topic.encode() + TOPIC_END + payload_for(self._seq)
+            self._events.put(key, row)
+            self._bytes += len(row)
             if not of_alert:
                 self._routine[key] = None
-            while self._bytes > self._max_bytes and len(self._events) > 1:
-                oldest = next(iter(self._routine or self._events))
-                self.dropped[oldest.split()[1]] += 1
-                self.delivered(oldest)
+            self._make_room()
         self.changed.set()
+
+    def _make_room(self) -> None:
+        """The oldest routine events go first, and then the oldest of alerts."""
+        while self._bytes > self._max_bytes and len(self._events) > 1:
+            self.dropped["routine" if self._routine else "alert"] += 1
+            self.delivered(next(iter(self._routine or self._events.key_list(1))))
 
     def waiting(self, count: int) -> list[tuple[str, str, bytes]]:
         """The key, topic and payload of the oldest events."""
+        events = []
         with self.lock:
-            parts = [(key, value.split(b"\0", 1)) for key, value in islice(self._events.items(), count)]
-        return [(key, topic.decode(), payload) for key, (topic, payload) in parts]
+            for key in self._events.key_list(count):
+                if row := self._events.get(key):
+                    topic, payload = row.split(TOPIC_END, 1)
+                    events.append((key, topic.decode(), payload))
+        return events
 
     def delivered(self, key: str) -> None:
         with self.lock:
-            self._bytes -= len(self._events.get(key, b""))
+            self._bytes -= len(self._events.get(key) or b"")
             self._routine.pop(key, None)
-            self._state.delete("outbox", key)
+            self._events.delete(key)
 
     def retain(self, topic: str, payload: bytes) -> None:
         with self.lock:
-            self._state.put("retained", topic, payload)
+            self.retained.put(topic, payload)
             self._unsent[topic] = None
-            if len(self._unsent) > MOST_CLEARED:  # what is forgotten here is cleared as an orphan after connecting
-                for old in [old for old in self._unsent if not self.retained.get(old)][: MOST_CLEARED // 2]:
+            if len(self._unsent) > MOST_UNSENT_TOPICS:
+                # What is forgotten here is cleared as an orphan after connecting.
+                cleared = [old for old in self._unsent if not self.retained.get(old)]
+                for old in cleared[: MOST_UNSENT_TOPICS // 2]:
                     self.confirmed(old, b"")
-                    self._unsent.pop(old)
+                    del self._unsent[old]
         self.changed.set()
 
     def resend_retained(self) -> None:
         with self.lock:
-            self._unsent = dict.fromkeys(self.retained)
+            self._unsent = dict.fromkeys(self.retained.key_list())
 
     def take_retained(self, count: int) -> list[tuple[str, bytes]]:
         with self.lock:
             topics = list(islice(self._unsent, max(count, 0)))
             for topic in topics:
                 del self._unsent[topic]
-            return [(topic, self.retained.get(topic, b"")) for topic in topics]
+            return [(topic, self.retained.get(topic) or b"") for topic in topics]
 
     def confirmed(self, topic: str, payload: bytes) -> None:
         with self.lock:
             if payload == self.retained.get(topic) == b"":
-                self._state.delete("retained", topic)
+                self.retained.delete(topic)
 
     def close(self) -> None:
         """After a clean stop the sequence goes on without a hole."""
         with self.lock:
             self._reserved = self._seq
-            self._state.put("counters", "seq", b"%d" % self._seq)
+            self._sequence.put("seq", self._seq)

@@ -1,37 +1,38 @@
-"""Every JSON payload that crosses MQTT. A top-level key with no value is left out; within a finding it is null."""
+"""The JSON payloads that all features share. A top-level key with no value is left out; within a finding it is null."""
 
-import base64
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from edge_app.core.arrays import Box
-from edge_app.features.barcode.findings import Barcode
-from edge_app.features.expiry.findings import PrintedDate
-from edge_app.features.hazard.findings import Hazard
-
 SCHEMA = 1
+MAP_REACH_M = 1e7
+"""Enough for UTM coordinates; anything further out is a fault in the sender."""
+
+
+def _checked_date(value: object) -> str:
+    text = str(value)
+    whole = f"{text}-01" if len(text) == len("YYYY-MM") else text
+    with suppress(ValueError):
+        if date.fromisoformat(whole).isoformat() == whole:
+            return text
+    raise ValueError("write a real date as YYYY-MM-DD or YYYY-MM")
+
+
 Text = Annotated[str, StringConstraints(min_length=1, max_length=200)]
-DateText = Annotated[str, BeforeValidator(lambda day: _checked_date(str(day)))]
+DateText = Annotated[str, BeforeValidator(_checked_date)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=100)]
-EventType = Literal["hazard", "shelf", "gap", "replan", "barcode", "expiry", "blind", "moved"]
 CloseReason = Literal[
     "cleaned", "restocked", "replanned", "restored", "accepted", "resolved", "dismissed", "stale", "unwatched"
 ]
 CameraState = Literal["starting", "ok", "stalled", "frozen", "dark", "covered", "ended"]
 
 
-def _checked_date(text: str) -> str:
-    with suppress(ValueError):
-        if date.fromisoformat(whole := text + "-01" * (len(text) == 7)).isoformat() == whole:
-            return text
-    raise ValueError("write a real date as YYYY-MM-DD or YYYY-MM")
-
-
 class Payload(BaseModel, allow_inf_nan=False):
+    """The body of one MQTT message."""
+
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_none=True, by_alias=True).encode()
 
@@ -39,63 +40,52 @@ class Payload(BaseModel, allow_inf_nan=False):
 class Pose(Payload):
     """Metres and radians in a map frame, with yaw anticlockwise from x."""
 
-    x: float = Field(ge=-1e7, le=1e7)
-    y: float = Field(ge=-1e7, le=1e7)
+    x: float = Field(ge=-MAP_REACH_M, le=MAP_REACH_M)
+    y: float = Field(ge=-MAP_REACH_M, le=MAP_REACH_M)
     yaw: float
     frame: Text = "map"
     time: datetime | None = None
 
 
 class Zone(BaseModel, extra="forbid"):
+    """A named part of a fixed camera's view, in shares of the frame."""
+
     name: Text
     polygon: Polygon
 
 
-class ShelfProduct(BaseModel):
-    box: Box
-    score: float
-    sku: str | None
-    name: str | None = None
+class Areas(Payload):
+    """What a camera watches: its zones, or all of the frame if it has none, less the ignored polygons."""
 
-
-class Gap(BaseModel):
-    box: Box
-    sku: str | None
-    name: str | None = None
-    facings: int | None = None
+    zones: list[Zone] = Field([], max_length=50)
+    ignore: list[Polygon] = Field([], max_length=50)
 
 
 class Details(Payload):
-    """The part of an event that a tracker supplies."""
+    """The part of an event that a tracker supplies. Each feature adds its own keys."""
 
-    size: tuple[int, int] | None = None
-    """Width and height of the frame that the boxes are in."""
-    hazards: list[Hazard] | None = None
-    products: list[ShelfProduct] | None = None
-    facings: dict[str, int] | None = None
-    gaps: list[Gap] | None = None
-    barcodes: list[Barcode] | None = None
-    dates: list[PrintedDate] | None = None
-    pack_agrees: bool | None = None
-    """Whether a barcode and the recognised pack under it name the same product."""
-    expected: str | None = None
-    zone: str | None = None
-    position: tuple[float, float] | None = None
-    """Where a robot's hazard is estimated to lie, in the frame of `pose`."""
     stale: bool | None = None
+    """The alert's place can no longer be checked."""
     cause: str | None = None
 
 
-class Event(Details):
+D = TypeVar("D", bound=Details)
+
+
+class Event(Details, extra="allow"):
+    """Something that a camera saw, or a change of one of its alerts."""
+
     schema_: int = Field(SCHEMA, alias="schema")
     id: str
     seq: int
-    type: EventType
+    type: str
     store: str
     device: str
     camera: str
     time: datetime
     clock_synced: bool
+    size: tuple[int, int] | None = None
+    """Width and height of the frame that the boxes are in."""
     pose: Pose | None = None
     alert: str | None = None
     state: Literal["open", "update", "close"] | None = None
@@ -109,27 +99,24 @@ class Event(Details):
         return self.model_dump_json(exclude=absent, by_alias=True).encode()
 
 
-class Offer(Payload):
-    offer: str
-    camera: str
-    time: datetime
-    box: Box
-    candidates: list[str]
-    gtin: str | None = None
-    sku: str | None = None
-    """What a barcode on the pack says that it is."""
+def details_of(event: Event, kind: type[D]) -> D:
+    """The keys of an event that belong to one feature, with their types."""
+    return kind.model_validate(dict(event))
 
 
-class CameraHealth(BaseModel):
+class CameraHealth(BaseModel, extra="allow"):
+    """Whether a camera sees, and how its tasks are doing."""
+
     state: CameraState
     moved: bool
-    hazards: int
     rates: dict[str, float]
     errors: int
     error: str | None = None
 
 
 class BundleHealth(BaseModel):
+    """Which bundle a device runs, and how its last update went."""
+
     version: int
     """0 for the models that came with the install."""
     on_trial: bool
@@ -147,6 +134,8 @@ class Update(Payload):
 
 
 class Health(Payload):
+    """A device's report on itself."""
+
     schema_: int = Field(SCHEMA, alias="schema")
     instance: str
     time: datetime
@@ -166,54 +155,30 @@ class Health(Payload):
 
 
 class Request(Payload, extra="forbid"):
+    """A command's body. Its reply echoes the `id`."""
+
     id: Text | int
 
 
 class AlertRequest(Request):
+    """A command about one open alert."""
+
     alert: Text
 
 
 class CameraRequest(Request):
+    """A command about one camera."""
+
     camera: Text
 
 
-class Areas(Payload):
-    zones: list[Zone] = Field([], max_length=50)
-    ignore: list[Polygon] = Field([], max_length=50)
-
-
 class ZonesRequest(CameraRequest, Areas):
-    pass
-
-
-class ExpectDateRequest(CameraRequest):
-    date: DateText | None
-
-
-class SkuRequest(Request):
-    sku: Text
-
-
-class ProductRequest(SkuRequest):
-    name: Text | None = None
-    category: Text | None = None
-    gtin: Text | None = None
-    replace: bool = False
-
-
-class ReferenceRequest(ProductRequest):
-    image: Annotated[bytes, BeforeValidator(lambda text: base64.b64decode(str(text)))]
-
-
-class OfferRequest(Request):
-    offer: Text
-
-
-class AcceptOfferRequest(ProductRequest, OfferRequest):
-    pass
+    """A camera's new zones and ignored polygons."""
 
 
 class Reply(Payload):
+    """The answer to a command."""
+
     id: Any = None
     ok: bool
     error: str | None = None
@@ -222,16 +187,12 @@ class Reply(Payload):
     areas: Areas | None = None
 
 
-COMMANDS: dict[str, type[Request]] = {
+DEVICE_REQUESTS: dict[str, type[Request]] = {
     "acknowledge": AlertRequest,
     "resolve": AlertRequest,
     "dismiss": AlertRequest,
     "accept_view": CameraRequest,
     "frame": CameraRequest,
     "set_zones": ZonesRequest,
-    "expect_date": ExpectDateRequest,
-    "add_reference": ReferenceRequest,
-    "remove_product": SkuRequest,
-    "accept_offer": AcceptOfferRequest,
-    "reject_offer": OfferRequest,
 }
+"""The commands that belong to no feature."""

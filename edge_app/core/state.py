@@ -1,4 +1,7 @@
-"""The daemon's state: tables of bytes in memory, mirrored to SQLite so that a failing disk stops nothing."""
+"""The daemon's state: rows of bytes in memory, mirrored to SQLite so that a failing disk stops nothing.
+
+Only `table.py` reads and writes these rows. Everything else declares a `Table`.
+"""
 
 import fcntl
 import logging
@@ -17,6 +20,13 @@ log = logging.getLogger(__name__)
 FILE = "state.db"
 FORMAT = 1
 RETRY_S = 10
+"""How long a failing disk is left alone before the next write is tried."""
+BUSY_WAIT_S = 0.2
+"""How long a write waits for another program that has the file, since an alert waits behind it."""
+JOURNAL_LIMIT_BYTES = 4_000_000
+"""SQLite's write-ahead log shrinks back to this, so that one burst does not hold the space for good."""
+SET_ASIDE = "set aside"
+"""The table that keeps rows which did not parse, for a technician to look at."""
 Tables = defaultdict[str, dict[str, bytes]]
 
 
@@ -49,9 +59,10 @@ class State:
         self.fault: str | None = None
         """Why changes are not reaching the disk."""
         self.damage: str | None = None
+        """What was found unreadable, and where it is kept."""
         self._path = folder / FILE
         self._db: sqlite3.Connection | None = None
-        self._owner: IO[bytes] | None = None
+        self._lock_file: IO[bytes] | None = None
         self._dirty: dict[tuple[str, str], None] = {}
         self._on_disk: set[tuple[str, str]] = set()
         self._retry_at = 0.0
@@ -71,12 +82,12 @@ class State:
 
     def _open(self) -> None:
         self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        if not self._owner:
-            self._owner = self._path.with_name("lock").open("ab")
+        if not self._lock_file:
+            self._lock_file = self._path.with_name("lock").open("ab")
             try:
-                fcntl.flock(self._owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                self._owner.close()
+                self._lock_file.close()
                 raise AisledError(
                     f"another aisled uses {self._path.parent}; stop it, or choose another state_dir"
                 ) from None
@@ -85,16 +96,16 @@ class State:
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.OperationalError):
                 raise
-            self._set_aside(error)
+            self._set_file_aside(error)
             self._connect()
 
     def _connect(self) -> None:
-        db = sqlite3.connect(self._path, timeout=0.2, check_same_thread=False)
+        db = sqlite3.connect(self._path, timeout=BUSY_WAIT_S, check_same_thread=False)
         try:
             stored = _rows(db, self._path)
             db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4000000;"
-                "PRAGMA secure_delete = FAST;"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+                f"PRAGMA journal_size_limit = {JOURNAL_LIMIT_BYTES};"
                 "CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key));"
                 f"PRAGMA user_version = {FORMAT}"
             )
@@ -104,7 +115,7 @@ class State:
         self._db = db
         self._adopt(stored)
 
-    def _set_aside(self, error: Exception) -> None:
+    def _set_file_aside(self, error: Exception) -> None:
         aside = f"damaged-{uuid.uuid4().hex[:8]}"
         for path in self._path.parent.glob(f"{FILE}*"):
             path.rename(path.with_name(f"{aside}-{path.name}"))
@@ -133,10 +144,13 @@ class State:
             else:  # it came and went between two flushes, and costs no write
                 self._dirty.pop((table, key), None)
 
-    def keep_newest(self, table: str, count: int) -> None:
+    def set_row_aside(self, table: str, key: str) -> None:
         with self.lock:
-            for key in list(self.tables[table])[:-count]:
-                self.delete(table, key)
+            if (name := f"{table}/{key}") not in self.tables[SET_ASIDE]:
+                self.put(SET_ASIDE, name, self.tables[table].get(key) or b"")
+                log.error("the row %r of the state does not parse, and is set aside", name)
+            self.delete(table, key)
+            self.damage = f"a row of {table!r} in {FILE} was damaged, and is kept there under {SET_ASIDE!r}"
 
     def flush(self) -> None:
         """Write all changes in one transaction and sync it. A failure is noted in `fault` and tried again later."""
@@ -155,7 +169,7 @@ class State:
 
     def _write(self) -> None:
         assert self._db
-        kept = {row: self.tables[row[0]][row[1]] for row in self._dirty if row[1] in self.tables[row[0]]}
+        kept = {(table, key): self.tables[table][key] for table, key in self._dirty if key in self.tables[table]}
         gone = self._dirty.keys() - kept.keys()
         with self._db:
             self._db.executemany("DELETE FROM rows WHERE name = ? AND key = ?", gone)
@@ -173,6 +187,6 @@ class State:
             self._retry_at = 0
             self.flush()
             self._retry_at = float("inf")
-            for handle in (self._db, self._owner):
+            for handle in (self._db, self._lock_file):
                 if handle:
                     handle.close()

@@ -6,13 +6,20 @@ import signal
 import time
 from pathlib import Path
 
-from edge_app.core.config import Config, load_config
+from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.service import HUNG_S, Daemon
+from edge_app.features.config import load_config
 
 log = logging.getLogger(__name__)
+POLL_S = 0.1
+"""How soon a signal is acted on."""
+FEEDS_A_TIMEOUT = 4
+"""systemd asks for two in each of its watchdog's timeouts; with four, one late feed costs no restart."""
+GIVE_UP_S = 120
+"""With no watchdog to restart it, a hung daemon exits after this long."""
 
 
 def serve(path: Path) -> None:
@@ -44,11 +51,12 @@ def _supervise(daemon: Daemon, path: Path, signals: list[int]) -> Config | None:
     """Returns the config to go on with, or None to stop."""
     watchdog, fed = system.watchdog_seconds(), 0.0
     while True:
-        time.sleep(0.1)
-        if watchdog and time.monotonic() - fed > watchdog / 4 and not daemon.stuck(min(HUNG_S, watchdog / 2)):
+        time.sleep(POLL_S)
+        feed_is_due = watchdog and time.monotonic() - fed > watchdog / FEEDS_A_TIMEOUT
+        if watchdog and feed_is_due and not daemon.stuck(min(HUNG_S, watchdog / 2)):
             system.notify_systemd("WATCHDOG=1")
             fed = time.monotonic()
-        if not watchdog and (stuck := daemon.stuck(4 * HUNG_S)):
+        if not watchdog and (stuck := daemon.stuck(GIVE_UP_S)):
             log.critical("%s has hung; stopping, so that the aisle shows as unwatched", stuck[0])
             os._exit(1)
         while signals:

@@ -1,50 +1,76 @@
 """Keeps a running daemon on the right bundle: fetches what the broker offers, switches, and goes back if it fails."""
 
-import hashlib
 import logging
-import queue
+import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
 
 from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.core.payloads import BundleHealth, Update
+from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
-from edge_app.mqtt.client import connected_client
+from edge_app.daemon.pipeline import Pipeline
+from edge_app.updates.download import download
 from edge_app.updates.slots import Slots
 
 log = logging.getLogger(__name__)
-CHUNK_BYTES, CHUNK_WAIT_S = 256_000, 30
+CHECK_S = 0.5
+"""How often the active bundle is looked up, since a command in another process may change it."""
 RETRY_S = 60
+"""After a fault that may pass, such as a broker that lacks a chunk."""
 MOST_UNFINISHED_STARTS = 2
+"""One start of a bundle on trial may be cut short by chance, such as a power cut. Two are the bundle's fault."""
 
 
-def chunk_topic(store: str, sha256: str, index: int | str) -> str:
-    """No device's name can start with @."""
-    return f"aisled/{store}/@bundles/{sha256}/{index}"
+@dataclass(frozen=True)
+class Trial:
+    """A new bundle's time on trial."""
+
+    began: float
+    errors_before: int
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An update that was not installed, and when to try it again."""
+
+    update: Update
+    reason: str
+    retry_at: float
 
 
 class Updater(threading.Thread):
+    """Owns which bundle is in use, and its trial."""
+
+    _pipeline: Pipeline
+
     def __init__(self, config: Config, load: Callable[[Config], Engine], stopping: threading.Event):
         super().__init__(name="updates", daemon=True)
         self._config, self._slots, self._load, self._stopping = config, Slots(config), load, stopping
-        self.switch: Callable[[Engine], None] = lambda _: None
-        self.failures: Callable[[], int] = lambda: 0
-        self.wanted: Update | None = None
-        self._version = self._followed = 0
-        self._trial: tuple[float, int] | None = None
-        """When the trial began, and how many task failures there had been."""
+        self._wanted: Update | None = None
+        self._in_use = self._followed = 0
+        """The version that runs, and the active one when it was loaded. They differ if that one did not load."""
+        self._trial: Trial | None = None
         self._fetching: int | None = None
-        self._refused: tuple[Update, str, float] | None = None
+        self._refused: Refusal | None = None
 
     def first_engine(self) -> Engine:
         pointer = self._slots.read()
         if pointer.on_trial and pointer.unfinished_starts >= MOST_UNFINISHED_STARTS:
             self._withdraw(pointer.active, "the daemon died twice on it")
         return self._active_engine()
+
+    def keep_current(self, pipeline: Pipeline) -> None:
+        """Name the pipeline to switch. Call this before `start`."""
+        self._pipeline = pipeline
+
+    def offer(self, update: Update | None) -> None:
+        """Any thread may say which bundle the broker offers. The newest word holds."""
+        self._wanted = update
 
     def _active_engine(self) -> Engine:
         pointer = self._slots.read()
@@ -62,11 +88,8 @@ class Updater(threading.Thread):
                 pointer = self._slots.read()
                 version = pointer.active if pointer.active != version else 0  # the disk may be read-only
                 continue
-            self._version = version
-            self._trial = (
-                (time.monotonic(), self.failures()) if pointer.on_trial and version == pointer.active else None
-            )
-            self._followed = pointer.active
+            self._in_use, self._followed = version, pointer.active
+            self._trial = Trial(time.monotonic(), 0) if pointer.on_trial and version == pointer.active else None
             return engine
 
     def _withdraw(self, version: int, why: str) -> None:
@@ -75,9 +98,10 @@ class Updater(threading.Thread):
             self._slots.roll_back(why, only_from=version)
 
     def run(self) -> None:
-        while not self._stopping.wait(0.5):
+        while not self._stopping.wait(CHECK_S):
             try:
-                self._step()
+                self._judge_trial()
+                self._follow()
             except (AisledError, OSError) as error:
                 log.error("updating failed: %s", error)
                 self._stopping.wait(RETRY_S)
@@ -85,73 +109,61 @@ class Updater(threading.Thread):
     def close(self) -> None:
         if self._trial:
             with suppress(OSError):
-                self._slots.note(self._version, unfinished_starts=0)
+                self._slots.note(self._in_use, unfinished_starts=0)
 
-    def _step(self) -> None:
-        if self._trial and self.failures() > self._trial[1]:
-            self._withdraw(self._version, "a task failed with it")
-        elif self._trial and time.monotonic() - self._trial[0] >= self._config.bundle_trial_s:
-            self._slots.note(self._version, on_trial=False)
+    def _judge_trial(self) -> None:
+        if not self._trial:
+            return
+        if self._pipeline.errors > self._trial.errors_before:
+            self._withdraw(self._in_use, "a task failed with it")
+        elif time.monotonic() - self._trial.began >= self._config.bundle_trial_s:
+            self._slots.note(self._in_use, on_trial=False)
             self._trial = None
-        pointer, wanted = self._slots.read(), self.wanted
+
+    def _follow(self) -> None:
+        pointer, wanted, refused = self._slots.read(), self._wanted, self._refused
         if pointer.active != self._followed:
-            self.switch(self._active_engine())
-            self._trial = self._trial and (time.monotonic(), self.failures())
-            log.info("bundle %d is in use", self._version)
+            self._pipeline.switch(self._active_engine())
+            system.return_memory()
+            if self._trial:  # failures up to now were the old bundle's
+                self._trial = Trial(time.monotonic(), self._pipeline.errors)
+            log.info("bundle %d is in use", self._in_use)
         elif wanted and wanted.version > pointer.highest:
-            if not (self._refused and self._refused[0] == wanted and time.monotonic() < self._refused[2]):
+            if not (refused and refused.update == wanted and time.monotonic() < refused.retry_at):
                 self._fetch_and_install(wanted)
 
     def _fetch_and_install(self, update: Update) -> None:
         self._fetching, self._refused = update.version, None
-        path, again = self._slots.folder / "download", time.monotonic() + RETRY_S
+        path, retry_at = self._slots.folder / "download", time.monotonic() + RETRY_S
         try:
             self._slots.folder.mkdir(parents=True, exist_ok=True)
             if self._config.trusted_keys:
-                self._download(update, path)
-            again = float("inf")  # the same bytes would be refused again
+                download(self._config.mqtt, self._config.store, update, path)
+            retry_at = math.inf  # the same bytes would be refused again
             self._slots.install(path)
         except (AisledError, OSError) as error:
             log.error("bundle %d is refused: %s", update.version, error)
-            self._refused = update, str(error), again
-        else:
-            self._refused = update, "the bundle's own version is another", again
+            self._refused = Refusal(update, str(error), retry_at)
+        else:  # this counts only if the device's highest version is still below the wanted one
+            self._refused = Refusal(update, "the bundle's own version is another", retry_at)
         finally:
             self._fetching = None
             path.unlink(missing_ok=True)
 
-    def _download(self, update: Update, path: Path) -> None:
-        """A chunk at a time, on a connection of its own, so that alerts never wait behind it."""
-        arrived, digest = queue.SimpleQueue[bytes](), hashlib.sha256()
-        with (
-            connected_client(self._config.mqtt, lambda _, payload: arrived.put(payload)) as client,
-            path.open("wb") as file,
-        ):
-            for index in range(-(-update.size // CHUNK_BYTES)):
-                client.subscribe(topic := chunk_topic(self._config.store, update.sha256, index))
-                try:
-                    chunk = arrived.get(timeout=CHUNK_WAIT_S)[:CHUNK_BYTES]
-                except queue.Empty:
-                    raise AisledError("the broker does not hold the whole bundle; run the rollout again") from None
-                client.unsubscribe(topic)
-                file.write(chunk)
-                digest.update(chunk)
-        if digest.hexdigest() != update.sha256:
-            raise AisledError("the bundle arrived damaged; run the rollout again")
-
-    @property
-    def behind(self) -> bool:
+    def is_behind(self) -> bool:
+        """Whether another bundle is active than the one that was last loaded."""
         return self._slots.read().active != self._followed
 
     @property
     def summary(self) -> object:
-        return self._version, self._trial, self._fetching, self._refused
+        """Changes whenever `health` does, and costs no read of the disk."""
+        return self._in_use, self._trial, self._fetching, self._refused
 
     def health(self) -> BundleHealth:
         pointer, refused = self._slots.read(), self._refused
-        report = BundleHealth(version=self._version, on_trial=bool(self._trial), fetching=self._fetching)
-        if refused and refused[0].version > pointer.highest:
-            report.failed, report.error = refused[0].version, refused[1]
+        report = BundleHealth(version=self._in_use, on_trial=bool(self._trial), fetching=self._fetching)
+        if refused and refused.update.version > pointer.highest:
+            report.failed, report.error = refused.update.version, refused.reason
         elif pointer.withdrawn:
             report.failed, report.error = pointer.highest, pointer.withdrawn
         return report

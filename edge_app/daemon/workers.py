@@ -1,4 +1,4 @@
-"""A worker thread that keeps only the newest frame for each job, so that overload drops frames and queues none."""
+"""Worker threads. Each owns some state, and other threads reach that state only by sending it work."""
 
 import logging
 import threading
@@ -7,86 +7,103 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from edge_app.features.base import AnyFeature
+
 log = logging.getLogger(__name__)
+Work = Callable[[], None]
 MOST_CALLS = 200
+"""Ten seconds of commands at the highest rate that is taken."""
+WAKE_S = 0.25
+"""An idle worker looks this often whether the daemon is stopping."""
 GIVE_WAY_S = 0.25
 """The longest that slower work stands back before each model call, so that it never starves."""
 
 
-class Lane(threading.Thread):
-    """Trackers are touched only by their lane, so commands that concern them are run here too."""
+class Worker(threading.Thread):
+    """Runs calls in order, and of each repeating job only the newest, so that overload drops frames and queues none."""
 
     def __init__(self, name: str, stopping: threading.Event):
         super().__init__(name=name, daemon=True)
         self._stopping, self._wake = stopping, threading.Condition()
-        self._jobs: dict[str, Callable[[], None]] = {}
-        self._calls: deque[Callable[[], None]] = deque()
+        self._jobs: dict[str, Work] = {}
+        self._calls: deque[Work] = deque()
         self.idle = threading.Event()
+        """Set while no job waits or runs."""
         self.idle.set()
-        self.beat = time.monotonic()
-        """When this lane last made progress, or had nothing to do."""
-        self.dropped = 0
-        self.working = threading.Lock()
-        """Whoever holds this has the lane's trackers to itself."""
+        self.heartbeat = time.monotonic()
+        """When this worker last made progress, or had nothing to do."""
+        self.dropped_frames = 0
 
-    def offer(self, key: str, job: Callable[[], None], counted: bool = True) -> None:
+    def offer(self, key: str, job: Work, is_frame: bool = False) -> None:
+        """The job takes the place of any that waits under the same key."""
         with self._wake:
-            self.dropped += counted and key in self._jobs
+            if is_frame and key in self._jobs:
+                self.dropped_frames += 1
             self._jobs[key] = job
             self.idle.clear()
             self._wake.notify()
 
-    def call(self, action: Callable[[], None]) -> bool:
-        """False when too many wait already."""
+    @property
+    def overloaded(self) -> bool:
+        return len(self._calls) >= MOST_CALLS
+
+    def call(self, work: Work) -> None:
+        """The work is never dropped, so whoever passes on a flood must ask `overloaded` first."""
         with self._wake:
-            if len(self._calls) >= MOST_CALLS:
-                return False
-            self._calls.append(action)
+            self._calls.append(work)
             self._wake.notify()
-            return True
 
     def step(self) -> bool:
-        """Run one command and one frame, so that a flood of either cannot shut out the other. False if none waited."""
+        """Run one call and one job, so that a flood of either cannot shut out the other. False if none waited."""
         with self._wake:
-            work = [self._calls.popleft()] if self._calls else []
+            due = [self._calls.popleft()] if self._calls else []
             if self._jobs:
-                work.append(self._jobs.pop(next(iter(self._jobs))))
-        for action in work:
+                oldest = next(iter(self._jobs))
+                due.append(self._jobs.pop(oldest))
+        for work in due:
             try:
-                with self.working:
-                    action()
+                work()
             except Exception:
-                log.exception("the %s lane failed at a job", self.name)
+                log.exception("the %s worker failed at a job", self.name)
         with self._wake:
             if not self._jobs:
                 self.idle.set()
-        return bool(work)
+        return bool(due)
 
     def run(self) -> None:
         with suppress(SystemExit):
             while not self._stopping.is_set():
-                self.beat = time.monotonic()
+                self.heartbeat = time.monotonic()
                 if not self.step():
                     with self._wake:
-                        self._wake.wait_for(lambda: self._jobs or self._calls, 0.25)
+                        self._wake.wait_for(lambda: self._jobs or self._calls, WAKE_S)
 
 
-class Lanes:
-    """Hazards have a lane of their own, and all other work stands back for it between two model calls."""
+class Workers:
+    """One checks each camera's view, one runs the urgent features, and one runs the rest."""
 
     def __init__(self) -> None:
         self.stopping = threading.Event()
-        self.urgent, self.routine = Lane("hazard", self.stopping), Lane("shelf", self.stopping)
+        self.views = Worker("views", self.stopping)
+        self.urgent = Worker("urgent", self.stopping)
+        self.routine = Worker("routine", self.stopping)
 
-    def __iter__(self) -> Iterator[Lane]:
-        return iter((self.urgent, self.routine))
+    def __iter__(self) -> Iterator[Worker]:
+        return iter((self.views, self.urgent, self.routine))
 
-    def of(self, task: str) -> Lane:
-        return self.urgent if task == "hazard" else self.routine
+    def of(self, feature: AnyFeature) -> Worker:
+        return self.urgent if feature.urgent else self.routine
 
     def give_way(self) -> None:
-        self.routine.beat = time.monotonic()
+        """The routine worker calls this before each model call, and waits there while an urgent frame does."""
+        self.routine.heartbeat = time.monotonic()
         if self.stopping.is_set():
-            raise SystemExit  # ends the lane's scan, and nothing else
+            raise SystemExit  # ends the worker's scan, and nothing else
         if not self.urgent.idle.is_set():
             self.urgent.idle.wait(GIVE_WAY_S)
+
+    def drain(self) -> None:
+        """Run all waiting work on the caller's thread, always in one order. A replay does so, and starts no threads."""
+        for worker in self:
+            while worker.step():
+                pass

@@ -10,12 +10,20 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from edge_app.core.payloads import Event, Health, Offer, Reply
+from edge_app.core.payloads import Event, Reply, details_of
+from edge_app.features.messages import FullEvent, FullHealth
+from edge_app.features.shelf.events import ShelfDetails
+from edge_app.features.shelf.offers import Offer
 from edge_app.hub.history import History, subject
 
 MAX_BYTES = 2_000_000
+"""As large as a command may be, and far above any event or picture."""
 MOST_ITEMS = 20_000
+"""Of each table, so that a flood of topics cannot exhaust the memory."""
 MOST_PASSING_PRODUCTS = 600
+"""The latest facings of a robot that the page shows: a few bays."""
+LATEST_TIME = 2**36
+"""Unix seconds, in about the year 4100. A browser and the history can both hold any earlier time."""
 Item = dict[str, Any]
 
 
@@ -67,7 +75,7 @@ class Board:
             case ["status"]:
                 self.put("devices", device, {"heard": time.time()} | known | {"online": payload == b"online"})
             case ["health"] if payload:
-                health = Health.model_validate_json(payload).model_dump(mode="json")
+                health = FullHealth.model_validate_json(payload).model_dump(mode="json")
                 self.put("devices", device, {"online": False} | known | {"health": health, "heard": time.time()})
             case ["alerts" | "shelves" | "offers" as table, name] if not payload:
                 self.put(table, f"{device}/{name}", None)
@@ -100,8 +108,8 @@ class Board:
 
     @staticmethod
     def _event(device: str, payload: bytes) -> Event:
-        event = Event.model_validate_json(payload)
-        if f"{event.store}/{event.device}" != device or not 0 < event.time.timestamp() < 2**36:
+        event = FullEvent.model_validate_json(payload)
+        if f"{event.store}/{event.device}" != device or not 0 < event.time.timestamp() < LATEST_TIME:
             raise ValueError("it speaks for another device")
         return event
 
@@ -129,7 +137,9 @@ class Board:
         shelf = self.tables["shelves"].get(key, {"passing": True, "products": []})
         if shelf.get("passing"):
             place = {"at": [event.pose.x, event.pose.y]} if event.pose else {}
-            products = shelf["products"] + [product.model_dump() | place for product in event.products or []]
+            products = shelf["products"] + [
+                product.model_dump() | place for product in details_of(event, ShelfDetails).products or []
+            ]
             self.put(
                 "shelves",
                 key,

@@ -19,6 +19,7 @@ HEADERS = {
 }
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 WRONG_LOGIN_S = 0.5
+"""Wrong logins are answered one at a time, each after this long, which makes guessing slow."""
 
 
 async def add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from edge_app.core.errors import AisledError
 from edge_app.core.payloads import Event
+from edge_app.features.messages import ALERT_KINDS
 
 FORMAT = 1
 DAY_S = 86400
@@ -30,14 +31,12 @@ COLUMNS = ("store", "device", "camera", "type", "what", "zone", "opened", "ackno
 
 def subject(event: Event) -> str:
     """What an alert is about, in a few words."""
-    names = [hazard.kind for hazard in event.hazards or []] + [gap.name or gap.sku for gap in event.gaps or []]
-    names += [code.name or code.gtin for code in event.barcodes or []] or [
-        one.name or one.sku for one in event.products or []
-    ]
-    return ", ".join(filter(None, [*names[:1], event.cause, *(one.date for one in (event.dates or [])[:1])]))
+    return ", ".join(filter(None, ALERT_KINDS[event.type].subject(event))) if event.type in ALERT_KINDS else ""
 
 
 class History:
+    """`history.db`: a row for each alert, and its picture. Changes take effect at `commit`."""
+
     def __init__(self, folder: Path):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         try:
@@ -59,7 +58,7 @@ class History:
             "closed = coalesce(excluded.closed, closed), reason = coalesce(excluded.reason, reason), "
             "clock_synced = min(clock_synced, excluded.clock_synced), seq = max(seq, excluded.seq)",
             (
-                key, event.store, event.device, event.camera, event.type, subject(event), event.zone,
+                key, event.store, event.device, event.camera, event.type, subject(event), getattr(event, "zone", None),
                 (event.opened or event.time).timestamp(), moment if event.acknowledged else None,
                 moment if event.state == "close" else None, event.reason, event.clock_synced, event.seq, time.time(),
             ),

@@ -10,6 +10,8 @@ from edge_app.hub.board import Board
 
 
 class BoardMetrics(Collector):
+    """Reads the board afresh at each scrape."""
+
     def __init__(self, board: Board):
         self._board = board
 

@@ -18,7 +18,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 
 from edge_app.core.config import Site
 from edge_app.core.errors import AisledError
-from edge_app.core.payloads import COMMANDS, Reply
+from edge_app.core.payloads import Reply
+from edge_app.features.messages import ALERT_KINDS, REQUESTS
 from edge_app.hub.board import MAX_BYTES, Board
 from edge_app.hub.guard import add_headers, guard
 from edge_app.hub.history import History
@@ -26,11 +27,29 @@ from edge_app.hub.metrics import BoardMetrics
 from edge_app.mqtt.client import KEEPALIVE_S, new_client
 
 STATIC = Path(__file__).with_name("static")
-PUSH_S, HEARTBEAT_S, RESEND_S, REPLY_S = 0.1, 3, 10, 20
+PUSH_S = 0.1
+"""Changes go to the pages in batches this far apart, which a person takes for at once."""
+HEARTBEAT_S = 3
+"""With no change a page still hears this often, so that it can tell a lost connection."""
+RESEND_S = 10
+"""After connecting, the broker gets this long to send its retained topics again."""
+REPLY_S = 20
+"""How long a device may take over a command; adding a reference on a Pi takes several seconds."""
+EXPIRE_EVERY_S = 3600
+"""Retention is set in days, so old records need looking for only now and then."""
+RECONNECT_S = (1, 4)
+"""The wait before connecting to the broker again doubles from the one to the other."""
+SHUTDOWN_S = 0.2
+"""Event streams never end by themselves, so a stop hardly waits for them."""
 MOST_PAGES, MOST_BEHIND = 200, 300
+"""Open pages, and batches that one may lag by before it is dropped: half a minute's."""
+MOST_HISTORY_ROWS = 200
+"""What the page lists; the CSV has all."""
 
 
 class Server:
+    """Everything here belongs to one asyncio loop, to which the MQTT client posts its messages."""
+
     def __init__(self, site: Site):
         self._site, self._loop = site, asyncio.get_running_loop()
         self._board = Board(History(site.state_dir), site.dashboard.picture_days > 0, self._replied)
@@ -69,7 +88,7 @@ class Server:
 
         client.on_connect = lambda _client, _data, _flags, reason, _properties: connected(reason)
         client.on_disconnect, client.on_message, client.suppress_exceptions = lost, heard, True
-        client.reconnect_delay_set(1, 4)
+        client.reconnect_delay_set(*RECONNECT_S)
         client.connect_async(*self._site.mqtt.address[:2], KEEPALIVE_S)
         client.loop_start()
 
@@ -86,7 +105,7 @@ class Server:
                         self._pages.discard(page)
                     page.put_nowait(message)
             try:
-                if now - expired > 3600:
+                if now - expired > EXPIRE_EVERY_S:
                     expired = now
                     self._board.history.expire(settings.history_days, settings.picture_days)
                 self._board.history.commit()
@@ -119,7 +138,7 @@ class Server:
             fields = {**await request.json(), "id": uuid.uuid4().hex}
         except (ValueError, TypeError, RecursionError):
             return refused("the body must be a JSON object", 400)
-        if name not in COMMANDS or device not in self._board.tables["devices"]:
+        if name not in REQUESTS or device not in self._board.tables["devices"]:
             return refused("no such command or device", 404)
         if name == "frame" and not self._site.dashboard.picture_days:
             return refused("pictures are switched off for this dashboard", 403)
@@ -152,10 +171,13 @@ class Server:
             headers = {"Content-Disposition": 'attachment; filename="alerts.csv"'}
             return web.Response(body=history.as_csv(days).encode("utf-8-sig"), content_type="text/csv", headers=headers)
         hazards = [(row["opened"], row["closed"], row["reason"]) for row in history.since(days, kind="hazard")]
-        return web.json_response({"alerts": history.since(days, 200), "hazards": hazards})
+        return web.json_response({"alerts": history.since(days, MOST_HISTORY_ROWS), "hazards": hazards})
 
     async def _metrics(self, _: web.Request) -> web.Response:
         return web.Response(body=generate_latest(self._registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _kinds(self, _: web.Request) -> web.Response:
+        return web.json_response({name: kind.as_shown() for name, kind in ALERT_KINDS.items()})
 
     async def _page(self, _: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
@@ -170,6 +192,7 @@ class Server:
             [
                 web.get("/", self._page),
                 web.static("/static", STATIC),
+                web.get("/kinds", self._kinds),
                 web.get("/stream", self._stream),
                 web.get("/picture", self._picture),
                 web.get("/history", self._history),
@@ -178,7 +201,10 @@ class Server:
                 web.post("/commands/{name}", self._command),
             ]
         )
-        runner, pushing = web.AppRunner(app, access_log=None, shutdown_timeout=0.2), asyncio.create_task(self._push())
+        runner, pushing = (
+            web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_S),
+            asyncio.create_task(self._push()),
+        )
         await runner.setup()
         try:
             try:

@@ -2,56 +2,79 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from edge_app.core import payloads
+from edge_app.core.payloads import SCHEMA, Pose, Reply, Update
+from edge_app.features import all_features
+from edge_app.features.messages import REQUESTS, FullEvent, FullHealth
 
-JPEG = {"contentType": "image/jpeg", "payload": {"type": "string", "format": "binary"}}
-STATUS = {"contentType": "text/plain", "payload": {"type": "string", "enum": ["online", "offline"]}}
-# Topic, payload, whether the device sends it, whether it is retained.
-CHANNELS: list[tuple[str, type[BaseModel] | dict[str, Any], bool, bool]] = [
-    ("status", STATUS, True, True),
-    ("health", payloads.Health, True, True),
-    ("events/{camera}/{type}", payloads.Event, True, False),
-    ("alerts/{alert}", payloads.Event, True, True),
-    ("alerts/{alert}/snapshot", JPEG, True, True),
-    ("shelves/{camera}", payloads.Event, True, True),
-    ("offers/{offer}", payloads.Offer, True, True),
-    ("offers/{offer}/image", JPEG, True, True),
-    ("replies/{name}", payloads.Reply, True, False),
-    ("pose", payloads.Pose, False, False),
-    ("update", payloads.Update, False, True),
-    *((f"commands/{name}", kind, False, False) for name, kind in payloads.COMMANDS.items()),
-]
+SCHEMAS = "#/components/schemas"
+PLAIN_MESSAGES = {
+    "jpeg": {"contentType": "image/jpeg", "payload": {"type": "string", "format": "binary"}},
+    "status": {"contentType": "text/plain", "payload": {"type": "string", "enum": ["online", "offline"]}},
+}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One topic under a device's prefix. `action` is what the device does with it."""
+
+    topic: str
+    payload: type[BaseModel] | Literal["jpeg", "status"]
+    retained: bool
+    action: Literal["send", "receive"] = "send"
+
+    @property
+    def message(self) -> dict[str, Any]:
+        if isinstance(self.payload, str):
+            return PLAIN_MESSAGES[self.payload]
+        return {"payload": {"$ref": f"{SCHEMAS}/{self.payload.__name__}"}}
+
+
+def _channels() -> Iterator[Channel]:
+    yield Channel("status", "status", retained=True)
+    yield Channel("health", FullHealth, retained=True)
+    yield Channel("events/{camera}/{type}", FullEvent, retained=False)
+    yield Channel("alerts/{alert}", FullEvent, retained=True)
+    yield Channel("alerts/{alert}/snapshot", "jpeg", retained=True)
+    for feature in all_features():
+        if feature.latest_topic:
+            yield Channel(f"{feature.latest_topic}/{{camera}}", FullEvent, retained=True)
+        for topic, payload in feature.retained_topics.items():
+            yield Channel(topic, payload, retained=True)
+    yield Channel("replies/{name}", Reply, retained=False)
+    yield Channel("pose", Pose, retained=False, action="receive")
+    yield Channel("update", Update, retained=True, action="receive")
+    for name, request in REQUESTS.items():
+        yield Channel(f"commands/{name}", request, retained=False, action="receive")
 
 
 def document() -> dict[str, Any]:
-    kinds = [kind for _, kind, _, _ in CHANNELS if not isinstance(kind, dict)]
-    schemas = models_json_schema([(kind, "validation") for kind in kinds], ref_template="#/components/schemas/{model}")[
-        1
-    ]
     channels, operations = {}, {}
-    for topic, kind, sends, retained in CHANNELS:
-        name, address = "_".join(re.findall(r"\w+", topic)), "aisled/{store}/{device}/" + topic
-        message = kind if isinstance(kind, dict) else {"payload": {"$ref": f"#/components/schemas/{kind.__name__}"}}
+    for channel in _channels():
+        name, address = "_".join(re.findall(r"\w+", channel.topic)), "aisled/{store}/{device}/" + channel.topic
         channels[name] = {
             "address": address,
             "parameters": {parameter: {} for parameter in re.findall(r"{(\w+)}", address)},
-            "messages": {name: message},
+            "messages": {name: channel.message},
         }
         operations[name] = {
-            "action": "send" if sends else "receive",
+            "action": channel.action,
             "channel": {"$ref": f"#/channels/{name}"},
-            "bindings": {"mqtt": {"qos": 1, "retain": retained}},
+            "bindings": {"mqtt": {"qos": 1, "retain": channel.retained}},
         }
+    payloads = [channel.payload for channel in _channels() if not isinstance(channel.payload, str)]
+    _, schemas = models_json_schema([(one, "validation") for one in payloads], ref_template=SCHEMAS + "/{model}")
     return {
         "asyncapi": "3.0.0",
         "info": {
             "title": "aisled",
-            "version": str(payloads.SCHEMA),
+            "version": str(SCHEMA),
             "description": "An empty retained payload clears its topic.",
         },
         "defaultContentType": "application/json",

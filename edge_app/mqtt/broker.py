@@ -11,8 +11,17 @@ from amqtt.session import Session
 
 from edge_app.core.errors import AisledError
 
+MOST_CONNECTIONS = 100
+"""All clients are programs on this one board."""
+SESSION_EXPIRY_S = 3600
+"""How long events are kept for a stopped dashboard. They are held in the daemon's memory."""
+DELIVER_S, SHUTDOWN_S, CANCEL_S = 0.3, 0.5, 0.2
+"""A stop gives subscribers what was just accepted, then shuts down, then cancels what is left: a second in all."""
+
 
 class _Broker(Broker):
+    """amqtt's broker, with one fault mended."""
+
     async def _publish_retained_messages_for_subscription(
         self, subscription: tuple[str, int], session: Session
     ) -> None:
@@ -22,12 +31,14 @@ class _Broker(Broker):
 
 
 class EmbeddedBroker:
+    """Runs on a thread of its own from its making until `stop`."""
+
     def __init__(self, port: int):
         for name in ("amqtt", "transitions"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         settings = {
-            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}", "max_connections": 100}},
-            "session_expiry_interval": 3600,
+            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}", "max_connections": MOST_CONNECTIONS}},
+            "session_expiry_interval": SESSION_EXPIRY_S,
             "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
         }
 
@@ -50,14 +61,14 @@ class EmbeddedBroker:
 
     def stop(self) -> None:
         async def finish() -> None:
-            await asyncio.sleep(0.3)  # subscribers get what the broker has just accepted
+            await asyncio.sleep(DELIVER_S)
             with suppress(Exception):
-                await asyncio.wait_for(self._broker.shutdown(), 0.5)
+                await asyncio.wait_for(self._broker.shutdown(), SHUTDOWN_S)
             tasks = asyncio.all_tasks() - {asyncio.current_task()}
             for task in tasks:
                 task.cancel()
             if tasks:
-                await asyncio.wait(tasks, timeout=0.2)
+                await asyncio.wait(tasks, timeout=CANCEL_S)
 
         asyncio.run_coroutine_threadsafe(finish(), self._loop).result()
         self._end_loop()

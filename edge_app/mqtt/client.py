@@ -1,3 +1,5 @@
+"""MQTT clients with the configured login and TLS."""
+
 import queue
 import uuid
 from collections.abc import Callable, Iterator
@@ -10,7 +12,9 @@ from edge_app.core.config import Mqtt
 from edge_app.core.errors import AisledError
 
 KEEPALIVE_S = 15
+"""The broker fires a dead device's will after one and a half of these."""
 ANSWER_S = 15
+"""How long a short job waits for the broker to accept it; a store's uplink can be slow."""
 
 
 def new_client(settings: Mqtt, client_id: str = "", persistent: bool = False) -> paho.Client:

@@ -4,11 +4,13 @@ import hashlib
 import json
 
 from edge_app.core.config import Config
+from edge_app.features import feature_named
 
 
 def discovery_topic(store: str, device: str) -> str:
     """Discovery ids allow fewer characters than our names do."""
-    return f"homeassistant/device/aisled_{hashlib.sha256(f'{store}/{device}'.encode()).hexdigest()[:16]}/config"
+    digest = hashlib.sha256(f"{store}/{device}".encode()).hexdigest()[:16]
+    return f"homeassistant/device/aisled_{digest}/config"
 
 
 def discovery(config: Config, version: str) -> tuple[str, bytes]:
@@ -26,8 +28,8 @@ def discovery(config: Config, version: str) -> tuple[str, bytes]:
     for camera in config.camera:
         key, own = camera.name.encode().hex(), f"value_json.cameras['{camera.name}']"
         entities[f"blind_{key}"] = problem(f"{camera.name} cannot see", f"{own}.state != 'ok'")
-        if "hazard" in camera.tasks:
-            entities[f"hazard_{key}"] = problem(f"{camera.name} floor hazard", f"{own}.hazards")
+        for kind in (kind for task in camera.tasks for kind in feature_named(task).alert_kinds if kind.health_key):
+            entities[f"{kind.name}_{key}"] = problem(f"{camera.name} {kind.title.lower()}", f"{own}.{kind.health_key}")
     return f"/{topic}", json.dumps({
         "device": {"identifiers": [identifier], "name": f"{config.store} {config.device}", "sw_version": version},
         "origin": {"name": "aisled", "sw_version": version},

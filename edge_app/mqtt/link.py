@@ -20,19 +20,34 @@ import paho.mqtt.client as paho
 
 from edge_app.core.config import Mqtt
 from edge_app.core.outbox import Outbox
+from edge_app.features.messages import RETAINED_ROOTS
 from edge_app.mqtt.client import KEEPALIVE_S, new_client
 
 log = logging.getLogger(__name__)
-WINDOW = 16
+MOST_EVENTS_IN_FLIGHT = 16
+"""Enough to hide a slow network's round trips, and few to send again after a break."""
+MOST_RETAINED_IN_FLIGHT, MOST_REPLIES_IN_FLIGHT = 32, 48
+"""These count all that is in flight, so that events cannot shut out retained topics, nor either of them replies."""
+MOST_WAITING_REPLIES = 200
+"""As many as commands can wait."""
+MOST_FOUND_RETAINED = 10_000
+"""Topics remembered for the clearing of orphans. Any beyond are met again at the next connection."""
+WAKE_S = 0.5
+"""With nothing to send, the link looks this often whether the broker has gone silent."""
+GOODBYE_S, GOODBYE_POLL_S = 1.5, 0.005
+"""How long a stop waits for the broker to confirm `offline`, and how often it looks."""
 SILENCE_S = 10
 """A connection that confirms nothing for this long is dead."""
-RETRY_S = (0.2, 5)
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.2, 5
+"""The wait before connecting again doubles from the one to the other."""
 TWIN_S = 35
 """Over three health reports: long enough to have heard another device of the same name."""
 
 
 @dataclass
 class Session:
+    """One connection, and what has been sent on it but not confirmed."""
+
     client: paho.Client
     prefix: str
     heard: float = field(default_factory=time.monotonic)
@@ -44,14 +59,14 @@ class Session:
     sent_events: set[str] = field(default_factory=set)
     sent_health: bytes = b""
     says_online: bool = False
-    found_retained: deque[str] = field(default_factory=lambda: deque(maxlen=10_000))
+    found_retained: deque[str] = field(default_factory=lambda: deque(maxlen=MOST_FOUND_RETAINED))
 
     def publish(self, topic: str, payload: bytes, retain: bool, then: Callable[[], None] | None = None) -> None:
         if not self.in_flight:
             self.heard = time.monotonic()
-        self.in_flight[
-            self.client.publish(topic[1:] if topic[0] == "/" else self.prefix + topic, payload, 1, retain).mid
-        ] = then
+        address = topic.removeprefix("/") if topic.startswith("/") else self.prefix + topic
+        message = self.client.publish(address, payload, qos=1, retain=retain)
+        self.in_flight[message.mid] = then
 
     def settle(self) -> None:
         while self.confirmed:
@@ -63,15 +78,19 @@ class Session:
 
 
 class Link(threading.Thread):
-    def __init__(self, settings: Mqtt, prefix: str, outbox: Outbox, on_message: Callable[[str, bytes, bool], None]):
+    """Empties the outbox to the broker, and connects again for ever."""
+
+    _on_message: Callable[[str, bytes, bool], None]
+
+    def __init__(self, settings: Mqtt, prefix: str, outbox: Outbox):
         super().__init__(name="mqtt", daemon=True)
-        self._settings, self._prefix, self._outbox, self._on_message = settings, prefix, outbox, on_message
+        self._settings, self._prefix, self._outbox = settings, prefix, outbox
         self.instance = uuid.uuid4().hex[:12]
-        self.health = b""
+        self._health = b""
         self.error: str | None = None
-        self.beat = time.monotonic()
+        self.heartbeat = time.monotonic()
         self._twin_heard = -float("inf")
-        self._replies: deque[tuple[str, bytes]] = deque(maxlen=200)
+        self._replies: deque[tuple[str, bytes]] = deque(maxlen=MOST_WAITING_REPLIES)
         self._session: Session | None = None
         self._stopping = threading.Event()
 
@@ -85,6 +104,16 @@ class Link(threading.Thread):
             session = self._session
             return bool(session and session.says_online and self._outbox.idle and not session.in_flight)
 
+    def connect(self, on_message: Callable[[str, bytes, bool], None]) -> None:
+        """`on_message` gets each topic, its payload and whether it was retained, on the network thread."""
+        self._on_message = on_message
+        self.start()
+
+    def send_health(self, payload: bytes) -> None:
+        """Only the newest is sent."""
+        self._health = payload
+        self._outbox.changed.set()
+
     def reply(self, topic: str, payload: bytes) -> None:
         self._replies.append((topic, payload))
         self._outbox.changed.set()
@@ -95,13 +124,13 @@ class Link(threading.Thread):
         self.join(seconds)
 
     def run(self) -> None:
-        delay = RETRY_S[0]
+        delay = FIRST_RETRY_S
         while not self._stopping.is_set():
-            self.beat = time.monotonic()
+            self.heartbeat = time.monotonic()
             # The id differs between processes, so that two devices of one name do not evict each other.
             session = Session(new_client(self._settings, f"aisled-{self.instance}"), self._prefix)
             try:
-                self._connect(session)
+                self._dial(session)
                 self._serve(session)
             except OSError as error:
                 session.failure = str(error)
@@ -115,10 +144,10 @@ class Link(threading.Thread):
             if message != self.error:
                 log.warning("%s", message)
             self.error = message
-            delay = RETRY_S[0] if session.accepted else min(delay * 2, RETRY_S[1])
+            delay = FIRST_RETRY_S if session.accepted else min(delay * 2, LONGEST_RETRY_S)
             self._stopping.wait(delay)
 
-    def _connect(self, session: Session) -> None:
+    def _dial(self, session: Session) -> None:
         wake = self._outbox.changed.set
 
         def connected(reason: paho.ReasonCode) -> None:
@@ -162,7 +191,7 @@ class Link(threading.Thread):
             with suppress(ValueError, KeyError, TypeError, RecursionError):
                 if not message.retain and json.loads(message.payload)["instance"] != self.instance:
                     self._twin_heard = time.monotonic()
-        elif topic.startswith(("alerts/", "offers/", "shelves/")):
+        elif topic.partition("/")[0] in RETAINED_ROOTS:
             if message.retain:
                 session.found_retained.append(topic)
         else:
@@ -170,9 +199,9 @@ class Link(threading.Thread):
 
     def _serve(self, session: Session) -> None:
         while not session.failure and not self._stopping.is_set():
-            self._outbox.changed.wait(0.5)
+            self._outbox.changed.wait(WAKE_S)
             self._outbox.changed.clear()
-            self.beat = time.monotonic()
+            self.heartbeat = time.monotonic()
             with self._outbox.lock:
                 session.settle()
                 if session.accepted and not session.failure:
@@ -180,40 +209,40 @@ class Link(threading.Thread):
         if session.accepted and not session.failure:
             self._send(session)
             session.publish("status", b"offline", True)
-            deadline = time.monotonic() + 1.5
+            deadline = time.monotonic() + GOODBYE_S
             while session.in_flight and not session.failure and time.monotonic() < deadline:
-                time.sleep(0.005)
+                time.sleep(GOODBYE_POLL_S)
                 session.settle()
 
     def _send(self, session: Session) -> None:
         outbox = self._outbox
         if self._session is not session:
             log.info("connected to the broker at %s:%d", *self._settings.address[:2])
-            topics = ("commands/+", "pose", "status", "health", "update", "alerts/#", "offers/#", "shelves/#")
+            topics = ("commands/+", "pose", "status", "health", "update", *(f"{root}/#" for root in RETAINED_ROOTS))
             session.client.subscribe([(self._prefix + topic, int(topic == "commands/+")) for topic in topics])
             outbox.resend_retained()
             self._session, self.error = session, None
         if not session.says_online:
             session.says_online = True
             session.publish("status", b"online", True)
-        if session.sent_health != (health := self.health):
+        if session.sent_health != (health := self._health):
             session.sent_health = health
             session.publish("health", health, True)
         # Retained topics that this device no longer knows, as after a lost state file, would stay for ever.
         while session.found_retained and time.monotonic() - session.started > TWIN_S and not self.has_twin:
             if (topic := session.found_retained.popleft()) not in outbox.retained:
                 outbox.retain(topic, b"")
-        for topic, payload in outbox.take_retained(2 * WINDOW - len(session.in_flight)):
+        for topic, payload in outbox.take_retained(MOST_RETAINED_IN_FLIGHT - len(session.in_flight)):
             session.publish(topic, payload, True, partial(outbox.confirmed, topic, payload))
-        while self._replies and len(session.in_flight) < 3 * WINDOW:
+        while self._replies and len(session.in_flight) < MOST_REPLIES_IN_FLIGHT:
             session.publish(*self._replies.popleft(), False)
 
         def delivered(key: str) -> None:
             session.sent_events.discard(key)
             outbox.delivered(key)
 
-        for key, topic, payload in outbox.waiting(WINDOW):
-            if key not in session.sent_events and len(session.sent_events) < WINDOW:
+        for key, topic, payload in outbox.waiting(MOST_EVENTS_IN_FLIGHT):
+            if key not in session.sent_events and len(session.sent_events) < MOST_EVENTS_IN_FLIGHT:
                 session.sent_events.add(key)
                 session.publish(topic, payload, False, partial(delivered, key))
 

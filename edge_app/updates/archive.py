@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from edge_app.catalog.build import refresh
@@ -20,19 +21,32 @@ from edge_app.core.files import sha256_of, sync
 from edge_app.core.images import encode
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import MANIFEST
-from edge_app.updates import keys, known_answers
-from edge_app.updates.slots import CATALOG
+from edge_app.updates import known_answers
 
-CONTENTS, SIGNATURE = "bundle.json", "bundle.sig"
-MAX_BYTES, MAX_CONTENTS_BYTES, MAX_DIRECTORY_BYTES = 1_000_000_000, 100_000, 50_000
+CONTENTS, SIGNATURE, CATALOG = "bundle.json", "bundle.sig", "products.catalog"
+MAX_BYTES = 1_000_000_000
+"""A device keeps two bundles and a download on one SD card."""
+MAX_CONTENTS_BYTES, MAX_DIRECTORY_BYTES = 100_000, 50_000
+"""Both are read before the signature can be checked. A bundle's twenty files need a twentieth of this."""
+SIGNATURE_BYTES = 64
+END_RECORD, END_RECORD_BYTES = b"PK\5\6", 22
+ZIP64_LOCATOR, ZIP64_LOCATOR_BYTES = b"PK\6\7", 20
+DIRECTORY_SIZE = slice(12, 16)
+"""From the ZIP format: the record that ends a file, the one that may stand before it, and a field of the first."""
+QUESTION_CORNER = np.s_[:360, :480]
+"""The part of the sample shelf that the known-answer test shows: enough packs for every model to respond."""
 
 
 class Member(BaseModel):
+    """One file of a bundle."""
+
     size: int = Field(ge=0)
     sha256: str
 
 
 class Contents(BaseModel):
+    """`bundle.json`, which the signature covers."""
+
     format: Literal[1] = 1
     version: int = Field(ge=1, lt=2**53)
     embedder: str
@@ -41,6 +55,7 @@ class Contents(BaseModel):
 
 def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Path | None) -> Contents:
     from edge_app.render.sample_store import SampleStore
+    from edge_app.updates import keys
 
     signer, bundle = keys.load_key(key), Bundle(models, cpu_because="packing runs on the desktop")
     embedder = Embedder(bundle.model("embedder"))
@@ -54,7 +69,7 @@ def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Pa
                 shutil.copyfile(catalog, folder / CATALOG)
             with open_catalog(folder / CATALOG) as copy:
                 refresh(copy, embedder)
-        (folder / known_answers.PICTURE).write_bytes(encode(SampleStore().shelf()[:360, :480], ".png"))
+        (folder / known_answers.PICTURE).write_bytes(encode(SampleStore().shelf()[QUESTION_CORNER], ".png"))
         (folder / known_answers.ANSWERS).write_text(json.dumps(known_answers.answers_of(folder, bundle.cpu_because)))
         files = {
             path.name: Member(size=path.stat().st_size, sha256=sha256_of(path)) for path in sorted(folder.iterdir())
@@ -75,19 +90,20 @@ def _check_size(path: Path, size: int) -> None:
         raise AisledError(f"{path} is over {MAX_BYTES // 10**6} MB, the limit for a bundle; pack a smaller catalogue")
 
 
+def _has_a_small_directory(tail: bytes) -> bool:
+    """ZipFile reads the whole directory at once, so its size is checked first, in the record that ends the file."""
+    record = tail[-END_RECORD_BYTES:]
+    plain_zip = record.startswith(END_RECORD) and not tail.startswith(ZIP64_LOCATOR)
+    return plain_zip and int.from_bytes(record[DIRECTORY_SIZE], "little") <= MAX_DIRECTORY_BYTES
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     _check_size(path, size := path.stat().st_size)
     try:
         with path.open("rb") as file:
-            # ZipFile reads the whole directory at once, so its size is checked first, in the record that ends the file.
-            file.seek(max(size - 42, 0))
-            end = file.read()
-            if (
-                end[-22:-18] != b"PK\5\6"
-                or end[:4] == b"PK\6\7"
-                or int.from_bytes(end[-10:-6], "little") > MAX_DIRECTORY_BYTES
-            ):
+            file.seek(max(size - END_RECORD_BYTES - ZIP64_LOCATOR_BYTES, 0))
+            if not _has_a_small_directory(file.read()):
                 raise zipfile.BadZipFile("it does not end as a bundle does")
             with zipfile.ZipFile(file) as archive:
                 if any(
@@ -103,10 +119,12 @@ def _contents(archive: zipfile.ZipFile, path: Path, trusted: list[str] | None) -
     with archive.open(CONTENTS) as file:
         text = file.read(MAX_CONTENTS_BYTES)
     if trusted is not None:
+        from edge_app.updates import keys  # only here, since a daemon seldom needs the memory of its library
+
         if SIGNATURE not in archive.namelist():
             raise AisledError(f"{path} is not signed; pack it with `aisled bundle pack --key`")
         with archive.open(SIGNATURE) as file:
-            if not keys.is_signed(text, file.read(64), trusted):
+            if not keys.is_signed(text, file.read(SIGNATURE_BYTES), trusted):
                 raise AisledError(f"{path} is altered, or signed with a key that is not in trusted_keys; check both")
     try:
         contents = Contents.model_validate_json(text)

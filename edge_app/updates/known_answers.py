@@ -14,17 +14,22 @@ from edge_app.inference.bundle import Bundle
 
 PICTURE, ANSWERS = "question.png", "answers.json"
 KEPT_VALUES = 4096
+"""About this many values of each output are kept, which holds the answers to a few hundred kilobytes."""
 LEAST_COSINE = 0.9
 """Runtimes round differently, so answers are compared, not equal."""
-SECONDS = 300
+TIMEOUT_S = 300
+"""Ample for a Pi on the slow runtime; models that take longer have hung."""
 
 
 def answers_of(folder: Path, cpu_because: str | None) -> dict[str, list[float]]:
     bundle, picture, answers = Bundle(folder, 1, cpu_because), read_image(folder / PICTURE), {}
     for name in bundle.manifest.models:
         for output, values in bundle.model(name)([picture]).items():
-            centred = (values - values.mean((1, 2), keepdims=True) * (values[0, ..., 0].size > 1)).ravel()
-            answers[f"{name} {output}"] = centred[:: len(centred) // KEPT_VALUES | 1].astype(float).round(3).tolist()
+            is_a_map = values[0, ..., 0].size > 1
+            # Centred, or the offset that all its cells share would hide a wrong map.
+            flat = (values - values.mean((1, 2), keepdims=True) if is_a_map else values).ravel()
+            odd_stride = len(flat) // KEPT_VALUES | 1  # an even one could meet only some of the channels
+            answers[f"{name} {output}"] = flat[::odd_stride].astype(float).round(3).tolist()
     return answers
 
 
@@ -34,9 +39,9 @@ def embedder_name(folder: Path | None) -> str:
 
 def check_answers(folder: Path, use_edgetpu: bool) -> None:
     """In a child process, since a bad model can take the process with it."""
-    command = [sys.executable, "-m", __name__, str(folder), *["edgetpu"] * use_edgetpu]
+    command = [sys.executable, "-m", __name__, str(folder), "edgetpu" if use_edgetpu else "cpu"]
     try:
-        child = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
+        child = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
     except subprocess.TimeoutExpired:
         raise AisledError("the bundle's models hang on this device; convert them again") from None
     if child.returncode:
@@ -46,7 +51,8 @@ def check_answers(folder: Path, use_edgetpu: bool) -> None:
 
 def _check(folder: Path, use_edgetpu: bool) -> None:
     expected = json.loads((folder / ANSWERS).read_bytes())
-    for cpu_because in ["the CPU is always the fallback", *[None] * use_edgetpu]:
+    on_the_cpu = "the CPU is always the fallback"
+    for cpu_because in (on_the_cpu, None) if use_edgetpu else (on_the_cpu,):
         for name, values in answers_of(folder, cpu_because).items():
             if (
                 len(values) != len(expected.get(name, []))

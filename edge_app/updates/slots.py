@@ -14,19 +14,14 @@ from edge_app.catalog.store import open_catalog
 from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.core.files import replace_file, sync
+from edge_app.features import feature_named
 from edge_app.inference.manifest import Manifest
-
-CATALOG = "products.catalog"
-NEEDS = {
-    "hazard": ("hazard",),
-    "shelf": ("detector", "embedder"),
-    "barcode": ("barcode_locator", "barcode_reader"),
-    "expiry": ("date_locator", "date_reader"),
-}
+from edge_app.updates import known_answers
+from edge_app.updates.archive import CATALOG, read_contents, unpack
 
 
 class Pointer(BaseModel):
-    """Version 0 is the models that came with the install."""
+    """Which bundle is active. Version 0 is the models that came with the install."""
 
     format: Literal[1] = 1
     active: int = 0
@@ -39,6 +34,8 @@ class Pointer(BaseModel):
 
 
 class Slots:
+    """The installed bundles. The daemon and the `bundle` commands take turns at them through a file lock."""
+
     def __init__(self, config: Config):
         self._config, self.folder = config, config.state_dir / "bundles"
         self._file = self.folder / "active.json"
@@ -78,9 +75,6 @@ class Slots:
                 shutil.rmtree(self.folder / str(version))
 
     def install(self, path: Path) -> int:
-        from edge_app.updates.archive import read_contents, unpack
-        from edge_app.updates.known_answers import check_answers
-
         if not (trusted := self._config.trusted_keys):
             raise AisledError(
                 "this device trusts no signing key; add the line from `aisled bundle key` to trusted_keys"
@@ -98,7 +92,7 @@ class Slots:
                 if (contents := unpack(path, trusted, incoming)).version != version:
                     raise AisledError(f"{path} changed while it was read; try again")
                 self._check_fit(incoming, contents.embedder, self.configured(pointer.active).catalog)
-                check_answers(incoming, self._config.accelerator == "auto")
+                known_answers.check_answers(incoming, self._config.accelerator == "auto")
                 sync(incoming)
                 incoming.rename(home)
                 sync(self.folder)
@@ -111,16 +105,14 @@ class Slots:
         return version
 
     def _check_fit(self, incoming: Path, embedder: str, in_use: Path | None) -> None:
-        from edge_app.updates.known_answers import embedder_name
-
         models = Manifest.load(incoming).models
-        for name in {
-            name for camera in self._config.camera for task in camera.tasks for name in NEEDS[task]
-        } - models.keys():
+        tasks = {task for camera in self._config.camera for task in camera.tasks}
+        needed = {model for task in tasks for model in feature_named(task).models}
+        for name in needed - models.keys():
             raise AisledError(
                 f"the bundle has no {name} model, which this device needs; pack it from a complete folder"
             )
-        if embedder != embedder_name(incoming):
+        if embedder != known_answers.embedder_name(incoming):
             raise AisledError(
                 "the bundle was packed by an aisled that embeds differently; pack it with this device's version"
             )
@@ -136,15 +128,12 @@ class Slots:
             if only_from in (None, pointer.active):
                 if not pointer.active:
                     raise AisledError("no bundle is active, so there is nothing to roll back")
-                pointer.active, pointer.previous, pointer.on_trial, pointer.withdrawn = (
-                    pointer.previous or 0,
-                    None,
-                    False,
-                    why,
-                )
+                pointer.active, pointer.previous = pointer.previous or 0, None
+                pointer.on_trial, pointer.withdrawn = False, why
         return pointer.active
 
     def note(self, version: int, **changes: int | bool) -> None:
         with self._changing() as pointer:
-            for name, value in changes.items() if pointer.active == version else ():
-                setattr(pointer, name, value)
+            if pointer.active == version:
+                for name, value in changes.items():
+                    setattr(pointer, name, value)

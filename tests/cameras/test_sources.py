@@ -10,8 +10,8 @@ import pytest
 
 from edge_app.cameras.feed import replay_frames
 from edge_app.cameras.sources import open_source
-from edge_app.core.config import Camera
 from edge_app.core.errors import AisledError
+from edge_app.features.config import FullCamera as Camera
 from edge_app.render.sample_store import SPILL_BOX, write_video
 from tests.cameras.rtsp import RtspServer, h264_frames
 from tests.support import Running, camera, patched, resident_mb, until, write_config
@@ -57,7 +57,7 @@ def test_reconnects_leak_nothing(tmp_path, store, broker, reconnects):
 class Picamera2:
     """Follows the library's documented behaviour, in a dim scene that brightens and a camera that then hangs."""
 
-    camera_controls = {"AfMode": (0, 2, 0)}  # noqa: RUF012
+    camera_controls = {"AfMode": (0, 2, 0)}
     create_video_configuration = dict
 
     def __init__(self, number):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_app import AisledError, load_config
-from edge_app.core.config import load_site
+from edge_app.features.config import load_site
 from tests.support import ROOT
 
 HEAD = 'store = "leeds"\ndevice = "aisle-7"\n'

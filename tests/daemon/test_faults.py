@@ -271,7 +271,7 @@ def test_soak(tmp_path, store, catalog, broker, heard):
     cameras[3] |= {"mount": "moving"}
     cameras[2] |= {"tasks": ["barcode", "expiry"]}
     loop = """
-import dataclasses, itertools, edge_app.cameras.feed as feed, edge_app.daemon.service as service
+import dataclasses, itertools, edge_app.cameras.feed as feed, edge_app.daemon.replay as replay
 def looped(camera, start):
     frames = list(feed.replay_frames(camera, start))
     count = 2000 if "expiry" in camera.tasks else 66000
@@ -279,7 +279,7 @@ def looped(camera, start):
         if index % 660 == 0 and camera.name == "floor":
             print("mark", flush=True)
         yield dataclasses.replace(frame, clock=index * 33000 / count)
-service.replay_frames = looped
+replay.replay_frames = looped
 """
     with Running(
         write_config(tmp_path, cameras, broker.url, catalog=catalog), ("run", "--replay"), patched(loop)

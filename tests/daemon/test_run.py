@@ -6,15 +6,13 @@ import subprocess
 import sys
 
 import cv2
-import jsonschema
-import paho.mqtt.client as paho
 import pytest
 
 from edge_app import read_image
 from edge_app.cli.demo import free_port
 from edge_app.core.images import encode
 from edge_app.mqtt.asyncapi import document
-from edge_app.render.sample_store import SPILL_BOX, sku_of, write_video
+from edge_app.render.sample_store import SPILL_BOX, sku_of
 from tests.support import (
     PATIENCE,
     PREFIX,
@@ -23,49 +21,14 @@ from tests.support import (
     Scene,
     Subscriber,
     aisled,
-    brief,
     camera,
+    conforms,
     data,
     listening,
     program,
-    retained,
     until,
     write_config,
 )
-
-
-def conforms(messages):
-    """Check every message against its channel's schema, and return the channels that were met."""
-    spec, met = document(), set()
-    for message in messages:
-        for name, channel in spec["channels"].items():
-            pattern = "/".join("+" if level[0] == "{" else level for level in channel["address"].split("/"))
-            schema = channel["messages"][name]["payload"]
-            if paho.topic_matches_sub(pattern, message.topic) and message.payload and "$ref" in schema:
-                jsonschema.validate(payload := json.loads(message.payload), schema | {"components": spec["components"]})
-                assert (
-                    payload.keys() <= spec["components"]["schemas"][schema["$ref"].split("/")[-1]]["properties"].keys()
-                )
-                met.add(name)
-    return met
-
-
-def test_videos_reach_a_subscriber_as_the_asyncapi_document_says(tmp_path, store, catalog, broker, heard):
-    stories = {"floor": ["hazard"], "shelf": ["shelf"], "counter": ["barcode", "expiry"]}
-    cameras = [
-        camera(write_video(tmp_path / f"{name}.avi", getattr(store, f"{name}_story")()), *tasks, name=name)
-        for name, tasks in stories.items()
-    ]
-    aisled("run", "--replay", "--config", write_config(tmp_path, cameras, broker.url, catalog=catalog))
-    heard.status("offline")
-    events = heard.events()
-    assert brief(events, "hazard") == ["hazard open", "hazard close cleaned"]
-    assert [name for name in brief(events, "gap") if name != "gap update"] == ["gap open", "gap close restocked"]
-    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-    assert {event["type"] for event in events} == {"hazard", "shelf", "gap", "barcode", "expiry"}
-    assert "not compiled" in heard.health()["accelerator_reason"]
-    assert conforms(heard.messages) == {"health", "events_camera_type", "alerts_alert", "shelves_camera"}
-    assert not [topic for topic in retained(broker.port) if heard.event("hazard")["alert"] in topic]
 
 
 def test_the_committed_asyncapi_document_is_current():
@@ -81,7 +44,8 @@ def test_a_real_spill_opens_an_alert_that_mosquitto_sub_sees(tmp_path, broker):
 
 @pytest.mark.parametrize("name", ["hazard/videos-intel", "hazard/videos-mall"])
 def test_real_people_on_clean_floors_open_nothing_under_changing_light(rig, name):
-    for path in sorted(data(name).glob("videos/*.mp4")):
+    assert (paths := sorted(data(name).rglob("*.mp4")))
+    for path in paths:
         clip = cv2.VideoCapture(str(path))
         fps, frames = clip.get(cv2.CAP_PROP_FPS), [clip.retrieve()[1] for _ in iter(clip.grab, False)]
 

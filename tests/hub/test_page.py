@@ -9,34 +9,19 @@ from contextlib import closing
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from edge_app.cli.demo import free_port
-from edge_app.core.config import Site, load_site
+from edge_app.core.config import Site
 from edge_app.core.images import encode
+from edge_app.features.config import load_site
 from edge_app.hub.server import run_dashboard
 from edge_app.render.sample_store import SPILL_BOX
 from tests.features.shelf.test_trackers import with_newcomer
-from tests.support import PATIENCE, Running, Scene, listening, program, until, write_config
+from tests.support import PATIENCE, Running, Scene, listening, until, write_config
 
 expect.set_options(timeout=PATIENCE * 1000)
 MARKUP = "=1+1<img src=x onerror=document.title='run'>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    errors = []
-    with browser.new_page(viewport={"width": 390, "height": 800}) as opened:
-        opened.on("pageerror", lambda error: errors.append(error))
-        yield opened
-    assert not errors
 
 
 def site(tmp_path, broker, **dashboard):

@@ -37,7 +37,7 @@ def _fillers(data: Path, count: int) -> list[Source]:
 def refinements(data: Path, models: Path | None) -> Rows:
     labels = read_labels(data / "shelf/rimi-snacks")
     with rimi_catalog(data, models) as catalog:
-        task = one_thread(models, catalog).shelf_task
+        task = one_thread(models, catalog).task("shelf")
     shipped, index = task.refinements, task.index
     none = replace(shipped, ratio=1, local_weight=0, neighbour_weight=0, category_weight=0)
     yield "refinement", *METRICS
@@ -83,7 +83,7 @@ def large_catalogues(data: Path, models: Path | None) -> Rows:
             seconds, analyzer = time.perf_counter() - start, one_thread(models, path)
             scores = score_folder(analyzer, "shelf", rimi)
             yield name, seconds, *(scores[metric] for metric in METRICS)
-        task = analyzer.shelf_task
+        task = analyzer.task("shelf")
     task.refinements = replace(task.refinements, category_weight=0)
     scores = score_shelves(task, read_labels(rimi))
     yield "3,200, no category vote", None, *(scores[metric] for metric in METRICS)

@@ -14,18 +14,22 @@ import numpy as np
 
 from edge_app.catalog.embed import unit
 from edge_app.catalog.store import Item, open_catalog, vectors_of
-from edge_app.cli.bench import median_ms
 from edge_app.core.alerts import AlertBook
 from edge_app.core.arrays import Image
-from edge_app.core.config import Mqtt, load_config
+from edge_app.core.config import Mqtt
 from edge_app.core.frames import Frame
 from edge_app.core.images import encode
 from edge_app.core.outbox import Outbox
 from edge_app.core.payloads import Details
 from edge_app.core.state import State
+from edge_app.core.timing import median_ms
 from edge_app.daemon.engine import Engine
-from edge_app.daemon.watcher import Watcher
-from edge_app.daemon.workers import Lanes
+from edge_app.daemon.pipeline import Pipeline
+from edge_app.daemon.runner import Journal
+from edge_app.daemon.workers import Workers
+from edge_app.features.config import load_config
+from edge_app.features.hazard.events import HAZARD
+from edge_app.features.hazard.tracker import mark_at
 from edge_app.mqtt.client import connected_client
 from edge_app.mqtt.link import Link
 from tools.benchmarks.common import SETS, Rows, photos, rimi_catalog
@@ -93,17 +97,18 @@ def _process(config: Path, broker: Mqtt) -> tuple[float, ...]:
 
 def _still_shelf(path: Path, image: Image) -> Rows:
     cv2.setNumThreads(1)  # as `aisled run` does
-    config, lanes, rng = load_config(path), Lanes(), np.random.default_rng(0)
+    config, workers, rng = load_config(path), Workers(), np.random.default_rng(0)
     noisy = [np.clip(image + rng.normal(0, 3, image.shape), 0, 255).astype(np.uint8) for _ in range(5)]
     with closing(State(config.state_dir)) as state:
-        engine, book = Engine(config), AlertBook("s", "d", state, Outbox(state, 1e7), lambda: True)
-        watcher, start = Watcher(config.camera[0], config.alerts, engine, lanes, book, 0), 0.0
+        engine, outbox = Engine(config), Outbox(state, 1e7)
+        journal = Journal(state, outbox, AlertBook("s", "d", state, outbox, lambda: True))
+        pipeline, start = Pipeline(config, engine, workers, journal), 0.0
         for second in range(301):
-            watcher.see(Frame(noisy[second % 5], second, datetime.now(UTC)))
-            lanes.routine.step()
+            pipeline.see("c0", Frame(noisy[second % 5], second, datetime.now(UTC)))
+            workers.drain()
             start = start or time.process_time()
         gated = (time.process_time() - start) / 300 * 1000
-    every = median_ms(lambda: engine.shelves["c0"](image))
+    every = median_ms(lambda: engine.tasks["c0"]["shelf"](image))
     yield "a still shelf, ms a frame", gated, f"analysing each: {every:.1f}", f"ratio: {every / gated:.0f}"
 
 
@@ -114,10 +119,11 @@ def _latency(folder: Path, broker: Mqtt, image: Image) -> Rows:
         connected_client(broker, lambda *_: arrivals.put(time.perf_counter()), ("aisled/s/l/events/#",)),
     ):
         book = AlertBook("s", "l", state, outbox := Outbox(state, 1e7), lambda: True)
-        (link := Link(broker, "aisled/s/l/", outbox, lambda *_: None)).start()
+        (link := Link(broker, "aisled/s/l/", outbox)).connect(lambda *_: None)
+        mark = mark_at(Frame(image, 0, datetime.now(UTC)), (0, 0, 1, 1))
         for _ in range(310):
             start = time.perf_counter()
-            alert = book.open("hazard", "c", Frame(image, 0, datetime.now(UTC)), Details(), image[:300, :400])
+            alert = book.open(HAZARD, "c", Frame(image, 0, datetime.now(UTC)), Details(), image[:300, :400], mark)
             delays.append((arrivals.get(timeout=30) - start) * 1000)
             book.close(alert, "cleaned")
             arrivals.get(timeout=30)

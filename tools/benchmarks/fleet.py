@@ -60,7 +60,7 @@ def five_hundred_devices(data: Path, models: Path | None) -> Rows:
             page.get_by_text(f"{DEVICES} of {DEVICES}").wait_for()
             page.evaluate(NOTE_ARRIVALS)
             for number, client in enumerate(clients):
-                event = Event(
+                event = Event(  # type: ignore[call-arg]
                     id=str(number),
                     seq=1,
                     type="hazard",

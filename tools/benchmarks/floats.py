@@ -63,6 +63,6 @@ def against_float(data: Path, models: Path | None) -> Rows:
         floats.bundle.model = partial(OnnxNetwork, floats.bundle)  # type: ignore[method-assign,assignment]
         for name, folder in SETS.items():
             images = [framed(image, "720p") for image in photos(data / folder, 40)]
-            tasks = [getattr(analyzer, f"{name}_task") for analyzer in (ours, floats)]
+            tasks = [analyzer.task(name) for analyzer in (ours, floats)]
             int8, exact = side_by_side(tasks, images)
             yield name, int8, exact, exact / int8, 1 - share_in_models(ours, tasks[0], images)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_app.cli.bench import median_ms
 from edge_app.core.config import Mqtt
 from edge_app.core.images import encode, read_image
+from edge_app.core.timing import median_ms
 from edge_app.mqtt.client import connected_client
 from tools.benchmarks.common import SETS, Rows, T, framed, one_thread, photos, rimi_catalog, share_in_models
 from tools.benchmarks.rig import AISLED, mosquitto, running, write_config
@@ -48,7 +48,7 @@ def every_interface(data: Path, models: Path | None) -> Rows:
             (folder := catalog.with_name(f"{name} {size}")).mkdir()
             for number, image in enumerate(photos(data / SETS[name], 13)):
                 (folder / f"{number:02}.jpg").write_bytes(encode(framed(image, size), quality=92))
-            files, task = sorted(folder.iterdir()), getattr(analyzer, f"{name}_task")
+            files, task = sorted(folder.iterdir()), analyzer.task(name)
             images = [read_image(file) for file in files]
             api, decoding = _mean_ms(task, images), _mean_ms(read_image, files)
             options = [

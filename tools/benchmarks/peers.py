@@ -121,6 +121,6 @@ def _networks(data: Path, models: Path | None) -> Rows:
     dino, pixels = AutoModel.from_pretrained("facebook/dinov2-small").bfloat16(), torch.rand(1, 3, 224, 224).bfloat16()
     with torch.no_grad():  # ten crops at a time, as on a shelf
         own, peer = side_by_side(
-            [ours.shelf_task.embedder.describe, lambda _: dino(pixels)], [[frame[:160, :110]] * 10], 20
+            [ours.task("shelf").embedder.describe, lambda _: dino(pixels)], [[frame[:160, :110]] * 10], 20
         )
     yield "one crop", own / 10, "DINOv2-small, bf16", peer

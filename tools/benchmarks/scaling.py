@@ -14,7 +14,7 @@ def larger_inputs(data: Path, models: Path | None) -> Rows:
         one, two = one_thread(models, catalog), Analyzer(catalog, models=models, threads=2)
         yield "ms by size", *SIZES
         for name, folder in SETS.items():
-            images, task = photos(data / folder, 24), getattr(one, f"{name}_task")
+            images, task = photos(data / folder, 24), one.task(name)
             yield (
                 name,
                 *(side_by_side([task], [framed(image, size) for image in images])[0] for size in SIZES),

@@ -46,7 +46,7 @@ METHODS: dict[str, Callable[[Array], list[str]]] = {
 
 def compare(data: Path, models: Path | None) -> Rows:
     """On the EAN-13 and UPC-A codes of the `val` photos, and on the photos with no such code."""
-    task, counts = one_thread(models).barcode_task, Counter[tuple[str, str]]()
+    task, counts = one_thread(models).task("barcode"), Counter[tuple[str, str]]()
     for name in ("muenster", "quagga", "zxing", "negatives"):
         for label in read_labels(data / "barcode" / name):
             truths = {code.gtin for code in label.barcodes or []}

@@ -52,4 +52,4 @@ SH
 chmod +x "$root/usr/bin/python-qemu"
 export AISLED_TEST_PATIENCE=900
 "$root/usr/bin/python-qemu" -m edge_app demo --replay
-"$root/usr/bin/python-qemu" -m pytest -q ${ARM_TESTS:-tests/test_config.py tests/test_images.py tests/barcode tests/expiry tests/daemon/test_parts.py}
+"$root/usr/bin/python-qemu" -m pytest -q ${ARM_TESTS:-tests/core tests/features/barcode tests/features/expiry}

@@ -74,7 +74,7 @@ def deliver(
 @click.option("--timeout", type=click.FloatRange(1), default=900, show_default=True, help="Seconds for each device.")
 def rollout(bundle: Path, config: Path, only: tuple[str, ...], timeout: float) -> None:
     """Update a store's devices over MQTT: one first, stopping at the first failure."""
-    from edge_app.core.config import load_site
+    from edge_app.features.config import load_site
     from tools.fleet.rollout import roll_out
 
     results = roll_out(load_site(config), bundle, only, timeout)
@@ -87,7 +87,7 @@ def rollout(bundle: Path, config: Path, only: tuple[str, ...], timeout: float) -
 @config_option
 def retire(device: str, config: Path) -> None:
     """Clear a switched-off device's retained topics."""
-    from edge_app.core.config import load_site
+    from edge_app.features.config import load_site
     from tools.fleet.rollout import retire_device
 
     click.echo(f"{retire_device(load_site(config), device)} topics are cleared")

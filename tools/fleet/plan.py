@@ -15,10 +15,13 @@ from pydantic import ValidationError
 
 from edge_app.catalog.sources import raise_faults
 from edge_app.catalog.store import open_catalog
-from edge_app.core.config import Config, Mqtt, explain
+from edge_app.core.config import Mqtt
 from edge_app.core.errors import AisledError
 from edge_app.core.files import replace_file
+from edge_app.core.sections import explain
 from edge_app.core.spreadsheets import read_table
+from edge_app.features import feature_named
+from edge_app.features.config import FullConfig
 from edge_app.mqtt.home_assistant import discovery_topic
 
 STATE_DIR = "/var/lib/aisled"
@@ -81,7 +84,7 @@ def read_devices(path: Path) -> list[Device]:
                     raise AisledError(f"{name} has another {column} above; keep one")
             if row.get("host") and not re.fullmatch(r"(\w[\w.-]*@)?\w[\w.:-]*", row["host"]):
                 raise AisledError("write the host as name or user@name")
-            Config.model_validate(device.table() | {"catalog": path}, context={"elsewhere": True})
+            FullConfig.model_validate(device.table() | {"catalog": path}, context={"elsewhere": True})
         except (AisledError, ValidationError) as error:
             faults.append(f"{path} line {line}: {explain(error) if isinstance(error, ValidationError) else error}")
             device.cameras.pop()
@@ -144,7 +147,8 @@ def write_plan(
 
     for device in devices:
         folder, table = output / "devices" / device.key, device.table() | {"trusted_keys": trusted}
-        needs_catalog = any(task in ("shelf", "barcode") for camera in device.cameras for task in camera["tasks"])
+        tasks = {task for camera in device.cameras for task in camera["tasks"]}
+        needs_catalog = any(feature_named(task).catalog != "unused" for task in tasks)
         write(folder, device.username, table | ({"catalog": "store.catalog"} if needs_catalog else {}))
         if needs_catalog and catalog:
             shutil.copyfile(catalog, folder / "store.catalog")

@@ -17,10 +17,10 @@ from edge_app.core.config import Site
 from edge_app.core.errors import AisledError
 from edge_app.core.files import sha256_of
 from edge_app.core.payloads import BundleHealth, Health, Update
-from edge_app.daemon.updater import CHUNK_BYTES, chunk_topic
 from edge_app.mqtt.client import ANSWER_S, connected_client
 from edge_app.mqtt.home_assistant import discovery_topic
 from edge_app.updates.archive import read_contents
+from edge_app.updates.download import CHUNK_BYTES, chunk_topic
 
 WAVE = 10
 UPDATED, WAITING, HELD = "updated", "offline; updates when it is back", "not started"

@@ -1,136 +1,152 @@
 """What the hazard trackers of fixed and of moving cameras share."""
 
-import json
-from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, field
-from typing import Any
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
 
-from edge_app.cameras.view_check import View
-from edge_app.core.alerts import MOST_OPEN, AlertBook
-from edge_app.core.appearance import look_of
+from edge_app.core.alerts import MOST_OPEN
+from edge_app.core.appearance import patch_of
 from edge_app.core.arrays import Array, Box, Image
 from edge_app.core.boxes import crop
-from edge_app.core.config import Alerts, Camera
 from edge_app.core.frames import Frame
-from edge_app.core.payloads import CloseReason, Details
-from edge_app.features.hazard.findings import Hazard
-from edge_app.features.hazard.task import FloorMap
+from edge_app.core.payloads import Areas, CloseReason, Details
+from edge_app.features.base import Tracker, TrackerSetup
+from edge_app.features.hazard.dismissed import DISMISSED, DISMISSED_PICTURES, Dismissal
+from edge_app.features.hazard.events import HAZARD, HazardDetails, Mark
+from edge_app.features.hazard.settings import HazardSettings
+from edge_app.features.hazard.task import HazardTask
 
-MOST_DISMISSED = 200
 KEEP_SHARE = 0.75
 """A hazard that is known stays in sight down to this share of the score that it took to find it."""
 CLEAN_SCORE = 0.2
+"""Floor with a lower hazard score than this shows no hint of one."""
+FLOOR_SCORE = 0.5
+"""A cell with a higher floor score than this is more likely floor than not."""
 RESOLVED_QUIET_S = 60
 """After staff resolve an alert, the floor they have just mopped gets this long to dry."""
+PATCH_MARGIN = 0.2
+"""A mark's patch takes in this share of its size on each side, so that it holds floor to compare with."""
+SNAPSHOT_MARGIN, SNAPSHOT_REACH = 0.25, 0.04
+"""The floor shown around a hazard, so that staff can place it: a share of its own size, plus one of the frame."""
+SUBPIXEL_BITS = 4
+"""Polygons are drawn to a sixteenth of a cell, since a floor map's cells are large."""
+
+Setup = TrackerSetup[HazardTask, HazardSettings]
 
 
-@dataclass
-class Mark:
-    """What is remembered of one place on the floor, across restarts."""
+@dataclass(eq=False)
+class Track:
+    """One suspected or alerted hazard, followed from frame to frame."""
 
-    box: list[float]
-    """In shares of the frame, so that it outlives a change of resolution."""
-    look: list[int]
-    position: list[float] | None = None
-    map_frame: str | None = None
-    viewpoint: list[float] | None = None
-    """The robot's x, y and yaw when it saw the place."""
-
-
-@dataclass
-class Spot:
     mark: Mark
     alert: str | None = None
-    seen_s: float = 0
-    clean_s: float = 0
-    sightings: int = 0
     last_seen: float | None = None
-    quiet_until: float = -np.inf
+    quiet_until: float = -math.inf
     stale: bool = False
-    recent: dict[str, Any] = field(default_factory=dict)
 
 
-def shares(box: Box, size_wh: tuple[int, int]) -> list[float]:
-    return [round(value / size, 4) for value, size in zip(box, size_wh * 2, strict=True)]
+TrackT = TypeVar("TrackT", bound=Track)
+
+
+def in_shares(box: Box, size_wh: tuple[int, int]) -> Box:
+    x0, y0, x1, y1 = (round(value / size, 4) for value, size in zip(box, size_wh * 2, strict=True))
+    return x0, y0, x1, y1
+
+
+def patch_around(image: Image, share_box: Box) -> Array:
+    return patch_of(image, share_box, PATCH_MARGIN)
+
+
+def mark_at(frame: Frame, share_box: Box) -> Mark:
+    return Mark(box=share_box, patch=patch_around(frame.small, share_box).tolist())
 
 
 def snapshot(frame: Frame, box: Box) -> Image:
     """The hazard and the floor around it, with little above it, where shoppers would be."""
-    reach = max(frame.size_wh) * 0.04
-    across, down = ((box[axis + 2] - box[axis]) * 0.25 + reach for axis in (0, 1))
-    return crop(frame.image, (box[0] - across, box[1] - down / 2, box[2] + across, box[3] + down))
+    x0, y0, x1, y1 = box
+    reach = max(frame.size_wh) * SNAPSHOT_REACH
+    across, down = (x1 - x0) * SNAPSHOT_MARGIN + reach, (y1 - y0) * SNAPSHOT_MARGIN + reach
+    return crop(frame.image, (x0 - across, y0 - down / 2, x1 + across, y1 + down))
 
 
 def polygon_mask(polygons: list[list[tuple[float, float]]], shape: tuple[int, ...]) -> Array:
     mask = np.zeros(shape, np.uint8)
     for polygon in polygons:
-        cv2.fillPoly(mask, [np.rint((np.multiply(polygon, shape[::-1]) - 0.5) * 16).astype(np.int32)], (1,), shift=4)
+        corners = np.multiply(polygon, shape[::-1]) - 0.5  # OpenCV counts from a cell's middle
+        cv2.fillPoly(mask, [np.rint(corners * 2**SUBPIXEL_BITS).astype(np.int32)], (1,), shift=SUBPIXEL_BITS)
     return mask
 
 
-class FloorTracker(ABC):
-    def __init__(self, camera: Camera, settings: Alerts, book: AlertBook, min_score: float):
-        self.camera, self.settings, self.book, self.min_score = camera, settings, book, min_score
-        self.spots = [
-            Spot(Mark(**memory), alert, stale=bool(book.get(alert).stale))
-            for alert, memory in book.resume("hazard", camera.name).items()
-        ]
-        self.dismissed = {
-            alert: Mark(**record["mark"])
-            for alert, stored in book.state.tables["dismissed"].items()
-            if (record := json.loads(stored))["camera"] == camera.name and record["mark"]
-        }
+def watched_cells(areas: Areas, shape: tuple[int, ...]) -> Array:
+    zones = polygon_mask([zone.polygon for zone in areas.zones], shape) if areas.zones else 1
+    return zones * (1 - polygon_mask(areas.ignore, shape))
+
+
+class FloorTracker(Tracker, Generic[TrackT]):
+    """Keeps a camera's tracks and their alerts, and the marks that staff dismissed."""
+
+    def __init__(self, setup: Setup):
+        super().__init__(setup)
+        self.task, self.settings, self.min_score = setup.task, setup.settings, setup.task.min_score
+        self._state, self._longest_step_s = setup.state, setup.longest_step_s
         self._clock: float | None = None
+        self.tracks: list[TrackT] = []
+        for alert, mark in self.book.resume(HAZARD, self.camera.name).items():
+            track = self.start_track(mark)
+            track.alert, track.stale = alert, bool(self.book.get(alert).stale)
+        self.dismissed = self._dismissed_marks()
 
     @abstractmethod
-    def update(self, frame: Frame, floor: FloorMap, view: View) -> None: ...
+    def new_track(self, mark: Mark) -> TrackT: ...
 
-    def elapsed(self, frame: Frame) -> float:
-        """The time that this frame stands for. Frames that were skipped are evidence of nothing."""
+    def start_track(self, mark: Mark) -> TrackT:
+        self.tracks.append(self.new_track(mark))
+        return self.tracks[-1]
+
+    def advance_clock(self, frame: Frame) -> float:
+        """Returns the seconds that this frame stands for."""
         before, self._clock = self._clock, frame.clock
-        return 0 if before is None else min(frame.clock - before, max(2 / self.camera.rate_of("hazard"), 1))
+        return 0 if before is None else min(frame.clock - before, self._longest_step_s)
 
-    def watched(self, shape: tuple[int, ...]) -> Array:
-        zones = polygon_mask([zone.polygon for zone in self.camera.zones], shape) if self.camera.zones else 1
-        return zones * (1 - polygon_mask(self.camera.ignore, shape))
+    def open_alert(self, track: Track, frame: Frame, details: HazardDetails) -> None:
+        assert details.hazards
+        if frame.clock >= track.quiet_until and sum(bool(other.alert) for other in self.tracks) < MOST_OPEN:
+            picture = snapshot(frame, details.hazards[0].box)
+            track.alert = self.book.open(HAZARD, self.camera.name, frame, details, picture, track.mark)
 
-    def mark(self, frame: Frame, hazard: Hazard) -> Mark:
-        box = shares(hazard.box, frame.size_wh)
-        return Mark(box, look_of(frame.small, box, 0.2).tolist())
+    def revise_alert(self, track: Track, frame: Frame, details: HazardDetails) -> None:
+        assert track.alert and details.hazards
+        track.stale, details.stale = False, None
+        self.book.update(track.alert, details, frame, snapshot(frame, details.hazards[0].box), track.mark)
 
-    def open(self, spot: Spot, frame: Frame, hazard: Hazard, **details: Any) -> None:
-        if frame.clock >= spot.quiet_until and sum(bool(other.alert) for other in self.spots) < MOST_OPEN:
-            found, picture = Details(hazards=[hazard], **details), snapshot(frame, hazard.box)
-            spot.alert = self.book.open("hazard", self.camera.name, frame, found, picture, asdict(spot.mark))
+    def close_alert(self, track: TrackT, reason: CloseReason, frame: Frame | None = None) -> None:
+        assert track.alert
+        self.book.close(track.alert, reason, frame)
+        self.tracks.remove(track)
 
-    def revise(self, spot: Spot, frame: Frame, hazard: Hazard, **details: Any) -> None:
-        assert spot.alert
-        picture, spot.stale = snapshot(frame, hazard.box), False
-        self.book.update(spot.alert, frame, picture, asdict(spot.mark), hazards=[hazard], stale=None, **details)
-
-    def go_stale(self, spot: Spot) -> None:
+    def go_stale(self, track: Track) -> None:
         """The place can no longer be checked, so only staff can close its alert."""
-        if spot.alert and not spot.stale:
-            spot.stale = True
-            self.book.update(spot.alert, stale=True)
+        if track.alert and not track.stale:
+            track.stale = True
+            self.book.update(track.alert, Details(stale=True))
 
-    def end(self, alert: str, reason: CloseReason) -> None:
-        """Close an alert on the word of staff."""
-        spot, state = next(spot for spot in self.spots if spot.alert == alert), self.book.state
-        with state.lock:
+    def close_for_staff(self, alert: str, reason: CloseReason) -> None:
+        if not (track := next((track for track in self.tracks if track.alert == alert), None)):
+            self.book.close(alert, reason)  # its memory was damaged, so it has no track
+            return
+        with self._state.lock:  # the dismissal and the close reach the disk together
             if reason == "dismissed":
-                self.dismissed[alert] = spot.mark
-                state.put(
-                    "dismissed", alert, json.dumps({"camera": self.camera.name, "mark": asdict(spot.mark)}).encode()
-                )
-                state.put("dismissed pictures", alert, self.book.outbox.retained.get(f"alerts/{alert}/snapshot", b""))
-                for table in ("dismissed", "dismissed pictures"):
-                    state.keep_newest(table, MOST_DISMISSED)
-                self.dismissed = {key: mark for key, mark in self.dismissed.items() if key in state.tables["dismissed"]}
-            self.book.close(alert, reason)
-        self.spots.remove(spot)
-        if reason == "resolved" and not spot.stale and self._clock is not None:
-            self.spots.append(Spot(spot.mark, last_seen=self._clock, quiet_until=self._clock + RESOLVED_QUIET_S))
+                DISMISSED.open(self._state).put(alert, Dismissal(camera=self.camera.name, mark=track.mark))
+                DISMISSED_PICTURES.open(self._state).put(alert, self.book.snapshot(alert) or b"")
+                self.dismissed = self._dismissed_marks()
+            self.close_alert(track, reason)
+        if reason == "resolved" and not track.stale and self._clock is not None:
+            drying = self.start_track(track.mark)
+            drying.last_seen, drying.quiet_until = self._clock, self._clock + RESOLVED_QUIET_S
+
+    def _dismissed_marks(self) -> list[Mark]:
+        return [row.mark for _, row in DISMISSED.open(self._state).items() if row.camera == self.camera.name]

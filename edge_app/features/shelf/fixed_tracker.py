@@ -2,38 +2,54 @@
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from edge_app.cameras.view_check import View
 from edge_app.catalog.embed import Descriptions
-from edge_app.core.alerts import AlertBook
-from edge_app.core.appearance import changed_pixels, share_within
-from edge_app.core.arrays import Array, Image
+from edge_app.core.appearance import share_within
+from edge_app.core.arrays import Array
 from edge_app.core.boxes import as_box, as_xyxy, coverage, match, sizes_wh
-from edge_app.core.config import Alerts, Camera
 from edge_app.core.frames import Frame
-from edge_app.core.payloads import Event
-from edge_app.features.shelf.events import shelf_details
+from edge_app.core.payloads import details_of
+from edge_app.core.scene import Scene, View
+from edge_app.features.base import Tracker, TrackerSetup
+from edge_app.features.shelf.changes import CHANGED, NEW_VIEW_PACKS, Change, ChangeDetector
+from edge_app.features.shelf.events import LATEST_TOPIC, ShelfDetails, shelf_details
 from edge_app.features.shelf.findings import Product
 from edge_app.features.shelf.gaps import Gaps
 from edge_app.features.shelf.locate import Layout
 from edge_app.features.shelf.offers import Offers
+from edge_app.features.shelf.packs import Packs, packs_in
+from edge_app.features.shelf.settings import ShelfSettings
 from edge_app.features.shelf.task import ShelfTask
 
-CHANGED, MOVING = 0.12, 0.08
-"""The share of a box's pixels that must differ from the shelf as it was last read, or from the frame before."""
-BLOCKED = 0.3
-"""The share of the shelving around a box that, when it differs too, means that something stands in front."""
-NEW_VIEW = 0.6
-RECHECK_S = 20
-PARKED_S = 900
-"""What stands unmoved in front of the shelf for this long is taken as part of the scene."""
+HOLE_HIDDEN = 2 * CHANGED
+"""A hole is out of view when this share of it differs from the shelf as last read."""
+CLEAR_FOR_OFFER = CHANGED / 2
+"""A pack is offered only from a frame in which less of it differs, so that no hand is in the picture."""
 EMPTY = 0.25
+"""The detector's mean emptiness from which a place that was seen to change is bare shelf."""
+SURELY_EMPTY = 2 * EMPTY
+"""The same for a place that changed while the daemon was not running."""
+LITTLE_STOCK = 0.3
+"""A place is vacant while packs cover less than this share of it."""
+SAME_PLACE = 0.5
+"""Two boxes that overlap by more than this are one place."""
+NUDGED_IOU = 0.3
+"""A pack that still overlaps its published box by this much has only been nudged."""
+SAME_PACK = 0.5
+"""The cosine from which two crops of one place show the same pack in another light."""
+LEAST_NEW_PACKS = 3
+"""No shopper looks like this many packs."""
+NEIGHBOURHOOD = (-1, -0.2, 1, 1)
+"""Where a pack's neighbours stand, in its own widths and heights beyond each edge: beside it and below."""
+LEAST_NEIGHBOURS = 2
+"""If the detector sees this many there, it can see the place too."""
 
 
 @dataclass
-class Slot:
+class Facing:
+    """A pack that stands on the shelf, as it was last read."""
+
     product: Product
     vector: Array
     local: Array
@@ -41,17 +57,19 @@ class Slot:
     offered: bool = False
 
 
-class FixedShelfTracker:
-    def __init__(self, camera: Camera, settings: Alerts, book: AlertBook, task: ShelfTask, offers: Offers):
-        self._name, self._settings, self._book, self._task, self._offers = camera.name, settings, book, task, offers
-        self._longest_step = max(2 / camera.rate_of("shelf"), 1)
-        self.gaps = Gaps(camera.name, book, settings.gap_after_s)
-        self._slots: list[Slot] = []
-        self._known: Image | None = None
-        """The shelf as last read, with nothing in front of it."""
-        self._previous = self._inspected = np.zeros((0, 0, 3), np.uint8)
+class FixedShelfTracker(Tracker):
+    """Keeps what stands on the shelf, publishes it when it changes, and tells `Gaps` what has come and gone."""
+
+    def __init__(self, setup: TrackerSetup[ShelfTask, ShelfSettings]):
+        super().__init__(setup)
+        self._task, self._settings, self._longest_step_s = setup.task, setup.settings, setup.longest_step_s
+        self._topic = f"{LATEST_TOPIC}/{self.camera.name}"
+        self._offers = Offers(setup.state, setup.outbox, setup.task.embedder.name)
+        self._gaps = Gaps(self.camera.name, self.book, setup.settings.gap_after_s)
+        self._changes = ChangeDetector()
+        self._facings: list[Facing] = []
         self._size_wh = (0, 0)
-        self._clock = self._inspected_at = self._moved_at = 0.0
+        self._clock = 0.0
         self._published: tuple[Array, list[str | None]] | None = None
         self._view: View = "trusted"
 
@@ -59,177 +77,167 @@ class FixedShelfTracker:
     def _trusted(self) -> bool:
         return self._view == "trusted"
 
+    @property
+    def _xyxy(self) -> Array:
+        return _boxes_of(self._facings)
+
     def _shares(self, xyxy: Array) -> Array:
         return xyxy / np.array(self._size_wh * 2, np.float32)
 
-    @property
-    def _xyxy(self) -> Array:
-        return as_xyxy(slot.product.box for slot in self._slots)
+    def catalog_changed(self) -> None:
+        """Name the packs again, with no new look at the shelf."""
+        self._name_among(self._facings, [])
 
-    def rename(self) -> None:
-        """Follow a change of the catalogue, with no new look at the shelf."""
-        self._name_among(self._slots, [])
-
-    def _name_among(self, slots: list[Slot], others: list[Slot]) -> None:
-        """The rest of the shelf has a say in a pack's name, but keeps its own."""
-        if slots:
-            every = slots + others
-            seen = Descriptions(np.array([slot.vector for slot in every]), np.array([slot.local for slot in every]))
-            xyxy, scores = as_xyxy(slot.product.box for slot in every), np.array([slot.product.score for slot in every])
-            for slot, product in zip(slots, self._task.name(xyxy, scores, seen), strict=False):
-                slot.product = product
-
-    def update(self, frame: Frame, view: View) -> None:
-        seconds, self._clock = min(frame.clock - self._clock, self._longest_step), frame.clock
-        if view == "trusted" and not self._trusted:
-            self._known = None
-            if self._view == "moved":
-                self.gaps.forget(frame)
-        self._view = view
-        if self._known is None or frame.size_wh != self._size_wh:
+    def update(self, scene: Scene) -> None:
+        frame = scene.frame
+        seconds, self._clock = min(frame.clock - self._clock, self._longest_step_s), frame.clock
+        view_regained = scene.view == "trusted" and not self._trusted
+        if view_regained and self._view == "moved":
+            self._gaps.forget(frame)
+        self._view = scene.view
+        if view_regained or frame.size_wh != self._size_wh:
+            packs = packs_in(scene, self._task)
             self._size_wh, seconds = frame.size_wh, 0
-            self._read_all(frame, self._task.locate(frame.image))
-        assert self._known is not None
-        changed = changed_pixels(frame.small, self._known)
-        if np.count_nonzero(changed) > 12:
-            self._follow(frame, changed)
-            changed = changed_pixels(frame.small, self._known)
-        self._previous = frame.small
+            self._read_all(frame, packs)
+        changed = self._changes.changed(frame)
+        if change := self._changes.worth_inspecting(frame, changed, self._shares(self._xyxy)):
+            self._inspect(frame, packs_in(scene, self._task), change)
+            changed = self._changes.changed(frame)
         if self._trusted:
-            self.gaps.age(frame, seconds, share_within(changed, self.gaps.xyxy) < 2 * CHANGED, len(self._slots))
+            in_view = share_within(changed, self._gaps.xyxy) < HOLE_HIDDEN
+            self._gaps.age(frame, seconds, in_view, len(self._facings))
         self._offer(frame, changed)
         self._publish(frame)
 
-    def _read(self, frame: Frame, xyxy: Array, scores: Array) -> list[Slot]:
-        seen = self._task.describe(frame.image, xyxy)
-        products = [Product(as_box(box), float(score)) for box, score in zip(xyxy, scores, strict=True)]
-        return [Slot(*parts, frame.clock) for parts in zip(products, seen.vectors, seen.local, strict=True)]
+    def _read(self, packs: Packs, indices: Array) -> list[Facing]:
+        """The facings have no names yet."""
+        if not len(indices):
+            return []
+        seen, layout = packs.describe(indices), packs.layout
+        return [
+            Facing(Product(as_box(layout.xyxy[index]), float(layout.scores[index])), vector, local, self._clock)
+            for index, vector, local in zip(indices, seen.vectors, seen.local, strict=True)
+        ]
 
-    def _read_all(self, frame: Frame, layout: Layout) -> None:
-        self._slots = self._read(frame, layout.xyxy, layout.scores)
-        self.rename()
-        self._known, self._previous, self._inspected = frame.small.copy(), frame.small, frame.small
+    def _name_among(self, facings: list[Facing], others: list[Facing]) -> None:
+        """The rest of the shelf has a say in a pack's name, but keeps its own."""
+        if not facings:
+            return
+        every = facings + others
+        seen = Descriptions(np.array([one.vector for one in every]), np.array([one.local for one in every]))
+        scores = np.array([one.product.score for one in every])
+        for facing, product in zip(facings, self._task.name(_boxes_of(every), scores, seen), strict=False):
+            facing.product = product
+
+    def _read_all(self, frame: Frame, packs: Packs) -> None:
+        layout = packs.layout
+        self._facings = self._read(packs, np.arange(len(layout.xyxy)))
+        self._name_among(self._facings, [])
+        self._changes.start_from(frame.small)
         if not self._trusted:
             return
         stock = self._shares(layout.xyxy)
-        self.gaps.restocked(stock, frame)
-        # Packs that went while the daemon was not running, then space that was never seen stocked.
-        last = None if self._published else self._book.outbox.retained.get(f"shelves/{self._name}")
-        if last and (before := Event.model_validate_json(last)).size:
-            for product in before.products or []:
-                box = np.divide(product.box, before.size * 2)
-                if layout.emptiness(box * (frame.size_wh * 2)) > 2 * EMPTY and coverage(box[None], stock).sum() < 0.3:
-                    self.gaps.vacated(box.tolist(), product.sku, product.name, frame.clock)
+        self._gaps.restocked(stock, frame)
+        if not self._published:
+            self._note_what_went_while_stopped(layout, stock)
         for box in self._shares(layout.gaps(self._task.detector.thresholds["gap"])):
-            if not (coverage(self.gaps.xyxy, box[None]) > 0.5).any() and not (coverage(stock, box[None]) > 0.6).any():
-                self.gaps.vacated(box.tolist(), None, None, -np.inf, facings=0)
+            self._gaps.found_empty(box, stock)
 
-    def _follow(self, frame: Frame, changed: Array) -> None:
-        moving, slots = changed_pixels(frame.small, self._previous), self._shares(self._xyxy)
-        if moving.mean() > 0.002:
-            self._moved_at = frame.clock
-        differing = share_within(changed, slots) > CHANGED
-        new_view = differing.mean() > NEW_VIEW if len(slots) else changed.mean() > NEW_VIEW / 2
-        at_rest = changed * (1 - cv2.dilate(moving, np.ones((9, 9), np.uint8)))
-        fresh = cv2.erode(at_rest * changed_pixels(frame.small, self._inspected), np.ones((2, 2), np.uint8))
-        overdue = frame.clock - self._inspected_at > RECHECK_S and (new_view or np.count_nonzero(at_rest) > 12)
-        if not (overdue or np.count_nonzero(fresh) > 4 or (new_view and moving.mean() > 0.2)):
+    def _note_what_went_while_stopped(self, layout: Layout, stock: Array) -> None:
+        if not ((before := self.book.latest(self._topic)) and before.size):
             return
-        self._inspected = np.where(
-            cv2.dilate(moving, np.ones((9, 9), np.uint8))[..., None], self._inspected, frame.small
-        )
-        self._inspected_at, layout = frame.clock, self._task.locate(frame.image)
-        packs_there = np.count_nonzero(share_within(changed, self._shares(layout.xyxy)) > CHANGED)
-        if new_view and packs_there >= max(NEW_VIEW * differing.sum(), 3):  # no shopper looks like that many packs
-            self._start_again(frame, layout)
-        else:
-            self._reread(frame, layout, changed, moving, differing)
+        for product in details_of(before, ShelfDetails).products or []:
+            box = np.divide(product.box, before.size * 2)
+            bare = layout.emptiness(box * (self._size_wh * 2)) > SURELY_EMPTY
+            if bare and coverage(box[None], stock).sum() < LITTLE_STOCK:
+                self._gaps.vacated(box.tolist(), product.sku, product.name, self._clock)
 
-    def _start_again(self, frame: Frame, layout: Layout) -> None:
-        old, old_xyxy = self._slots, self._xyxy
-        self._read_all(frame, layout)
-        pairs = match(self._xyxy, old_xyxy, 0.5)
-        same = {new: was for new, was in pairs.items() if self._slots[new].vector @ old[was].vector > 0.5}
-        for new, was in same.items():  # only the light has changed
-            self._slots[new] = old[was]
+    def _inspect(self, frame: Frame, packs: Packs, change: Change) -> None:
+        packs_before = change.differs(self._shares(self._xyxy)).sum()
+        packs_now = change.differs(self._shares(packs.layout.xyxy)).sum()
+        if change.new_view and packs_now >= max(NEW_VIEW_PACKS * packs_before, LEAST_NEW_PACKS):
+            self._start_again(frame, packs)
+        else:
+            self._read_changes(frame, packs, change)
+
+    def _start_again(self, frame: Frame, packs: Packs) -> None:
+        """Most of the picture differs, and still shows packs: the light has changed, or the bay was re-planned."""
+        old = self._facings
+        self._read_all(frame, packs)
+        pairs = match(self._xyxy, _boxes_of(old), SAME_PLACE)
+        same = {new: was for new, was in pairs.items() if self._facings[new].vector @ old[was].vector > SAME_PACK}
+        for new, was in same.items():
+            self._facings[new] = old[was]
         if not self._trusted:
             return
         if len(same) < len(old) / 2:
-            self.gaps.replanned(frame)
+            self._gaps.replanned(frame)
             return
-        for slot in [slot for was, slot in enumerate(old) if was not in pairs.values()]:
-            if not self._gone(slot, layout):
-                self._slots.append(slot)
+        unmatched = [facing for was, facing in enumerate(old) if was not in pairs.values()]
+        self._facings += [facing for facing in unmatched if not self._has_gone(facing, packs.layout)]
 
-    def _reread(self, frame: Frame, layout: Layout, changed: Array, moving: Array, differing: Array) -> None:
-        assert self._known is not None
-        found, slots = self._shares(layout.xyxy), self._shares(self._xyxy)
-        shelving = 1 - _cover(changed.shape, np.vstack([found, slots, self.gaps.xyxy]))
-        parked = frame.clock - self._moved_at > PARKED_S
-
-        def in_plain_view(xyxy: Array) -> Array:
-            below = np.column_stack(
-                [xyxy[:, 0], xyxy[:, 3], xyxy[:, 2], xyxy[:, 3] + np.maximum(sizes_wh(xyxy)[:, 1] * 0.3, 0.03)]
-            )
-            hidden = share_within(changed * shelving, below) > BLOCKED * share_within(shelving, below) + 0.02
-            return (share_within(moving, xyxy) < MOVING) & (parked | ~hidden)
-
-        arrived = in_plain_view(found) & (share_within(changed, found) > CHANGED)
-        due = np.flatnonzero(differing & in_plain_view(slots))
+    def _read_changes(self, frame: Frame, packs: Packs, change: Change) -> None:
+        layout, old, old_xyxy = packs.layout, self._facings, self._xyxy
+        found, known = self._shares(layout.xyxy), self._shares(old_xyxy)
+        every_place = np.vstack([found, known, self._gaps.xyxy])
         # A pack that the detector has only now noticed, where nothing changed, is left out: it would come and go.
-        news = self._read(frame, layout.xyxy[arrived], layout.scores[arrived]) if arrived.any() else []
-        new_xyxy = layout.xyxy[arrived]
-        replaced = np.maximum(coverage(self._xyxy, new_xyxy), coverage(new_xyxy, self._xyxy).T).max(1, initial=0) > 0.5
-        self._name_among(news, [slot for slot, gone in zip(self._slots, replaced, strict=True) if not gone])
-        for new, was in match(new_xyxy, self._xyxy, 0.5).items():
-            old, product = self._slots[was], news[new].product
-            if not product.sku and old.product.sku in [candidate.sku for candidate in product.candidates[:1]]:
-                news[new].product = replace(product, sku=old.product.sku, name=old.product.name)
-        gone = [index for index in due if not replaced[index] and self._gone(self._slots[index], layout)]
-        self._slots = [
-            slot for index, slot in enumerate(self._slots) if not replaced[index] and index not in gone
-        ] + news
-        if self._trusted:
-            self.gaps.restocked(found[arrived], frame)
-        settled = _cover(changed.shape, np.vstack([found[arrived], slots[gone], slots[replaced]]), grow=2)
-        self._known[(settled | parked) > 0] = frame.small[(settled | parked) > 0]
+        arrived = change.differs(found) & change.in_plain_view(found, every_place)
+        disturbed = change.differs(known) & change.in_plain_view(known, every_place)
 
-    def _gone(self, slot: Slot, layout: Layout) -> bool:
-        """Whether the detector sees bare shelf in a pack's place. If so, the place starts to count as a gap."""
-        box = as_xyxy([slot.product.box])
-        if layout.emptiness(box[0]) < EMPTY:
-            # One pack off a stack, or a hole narrower than the map's cells, shows only as a missing pack.
-            others = layout.xyxy
-            beside = coverage(others, box + sizes_wh(box)[0, [0, 1, 0, 1]] * (-1, -0.2, 1, 1))[:, 0] > 0.5
-            return bool(beside.sum() >= 2 and coverage(box, others).sum() < 0.3)
+        new, new_xyxy = self._read(packs, np.flatnonzero(arrived)), layout.xyxy[arrived]
+        overlap = np.maximum(coverage(old_xyxy, new_xyxy), coverage(new_xyxy, old_xyxy).T)
+        replaced = overlap.max(1, initial=0) > SAME_PLACE
+        self._name_among(new, [old[index] for index in np.flatnonzero(~replaced)])
+        for index, was in match(new_xyxy, old_xyxy, SAME_PLACE).items():
+            new[index].product = _with_earlier_name(new[index].product, old[was].product)
+
+        removed = replaced.copy()
+        for index in np.flatnonzero(disturbed & ~replaced).tolist():
+            removed[index] = self._has_gone(old[index], layout)
+        self._facings = [old[index] for index in np.flatnonzero(~removed)] + new
         if self._trusted:
-            self.gaps.vacated(self._shares(box)[0].tolist(), slot.product.sku, slot.product.name, self._clock)
-        return True
+            self._gaps.restocked(found[arrived], frame)
+        self._changes.settle(frame, change, np.vstack([found[arrived], known[removed]]))
+
+    def _has_gone(self, facing: Facing, layout: Layout) -> bool:
+        """Whether a pack is no longer there. If the detector sees bare shelf, the place starts to count as a hole."""
+        product, box = facing.product, _boxes_of([facing])
+        if layout.emptiness(box[0]) >= EMPTY:
+            if self._trusted:
+                self._gaps.vacated(self._shares(box)[0].tolist(), product.sku, product.name, self._clock)
+            return True
+        # One pack off a stack, or a hole narrower than the map's cells, shows only as a missing pack.
+        around = box + np.tile(sizes_wh(box), 2) * NEIGHBOURHOOD
+        neighbours = np.count_nonzero(coverage(layout.xyxy, around) > SAME_PLACE)
+        return bool(neighbours >= LEAST_NEIGHBOURS and coverage(box, layout.xyxy).sum() < LITTLE_STOCK)
 
     def _offer(self, frame: Frame, changed: Array) -> None:
-        for slot in self._slots:
-            if not (slot.product.sku or slot.offered) and frame.clock - slot.since >= self._settings.offer_after_s:
-                if share_within(changed, self._shares(as_xyxy([slot.product.box])))[0] < CHANGED / 2:
-                    slot.offered = True
-                    self._offers.propose(self._name, frame, slot.product, slot.vector)
+        for facing in self._facings:
+            if facing.product.sku or facing.offered or frame.clock - facing.since < self._settings.offer_after_s:
+                continue
+            if share_within(changed, self._shares(_boxes_of([facing])))[0] < CLEAR_FOR_OFFER:
+                facing.offered = True
+                self._offers.propose(self.camera.name, frame, facing.product, facing.vector)
 
     def _publish(self, frame: Frame) -> None:
         """A pack that is only nudged, or replaced by the one behind it, is no change."""
-        products = [slot.product for slot in self._slots]
-        skus = [product.sku for product in products]
-        if self._published and _same_shelf(self._xyxy, skus, *self._published):
+        products = [facing.product for facing in self._facings]
+        xyxy, skus = self._xyxy, [product.sku for product in products]
+        if self._published and _same_shelf(xyxy, skus, *self._published):
             return
-        self._published = self._xyxy, skus
-        self._book.report("shelf", self._name, frame, shelf_details(products), whole_shelf=True)
+        self._published = xyxy, skus
+        self.book.report("shelf", self.camera.name, frame, shelf_details(products), retain_at=self._topic)
 
 
-def _cover(shape: tuple[int, ...], share_xyxy: Array, grow: int = 1) -> Array:
-    mask = np.zeros(shape, np.uint8)
-    for x0, y0, x1, y1 in (
-        (np.rint(share_xyxy * (shape[::-1] * 2)) + np.array([-1, -1, 1, 1]) * grow).clip(0).astype(int)
-    ):
-        mask[y0:y1, x0:x1] = 1
-    return mask
+def _boxes_of(facings: list[Facing]) -> Array:
+    return as_xyxy(facing.product.box for facing in facings)
+
+
+def _with_earlier_name(product: Product, earlier: Product) -> Product:
+    """A pack in doubt keeps the name of the one that stood there, if that is also its own best candidate."""
+    if not product.sku and product.candidates and product.candidates[0].sku == earlier.sku:
+        return replace(product, sku=earlier.sku, name=earlier.name)
+    return product
 
 
 def _same_shelf(xyxy: Array, skus: list[str | None], old_xyxy: Array, old_skus: list[str | None]) -> bool:
@@ -237,4 +245,4 @@ def _same_shelf(xyxy: Array, skus: list[str | None], old_xyxy: Array, old_skus: 
         return False
     if skus == old_skus and np.array_equal(xyxy, old_xyxy):
         return True
-    return sum(skus[new] == old_skus[old] for new, old in match(xyxy, old_xyxy, 0.3).items()) == len(skus)
+    return sum(skus[new] == old_skus[old] for new, old in match(xyxy, old_xyxy, NUDGED_IOU).items()) == len(skus)

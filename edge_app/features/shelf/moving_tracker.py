@@ -1,79 +1,103 @@
 """A shelf on a moving camera: packs are followed from frame to frame, so that each facing is reported once."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from edge_app.cameras.view_check import View
-from edge_app.core.alerts import AlertBook
 from edge_app.core.arrays import Array
 from edge_app.core.boxes import as_xyxy, coverage
-from edge_app.core.config import Camera
 from edge_app.core.frames import Frame
 from edge_app.core.images import shrink
+from edge_app.core.scene import Scene
+from edge_app.features.base import Tracker, TrackerSetup
 from edge_app.features.shelf.events import shelf_details
+from edge_app.features.shelf.packs import packs_in
+from edge_app.features.shelf.settings import ShelfSettings
 from edge_app.features.shelf.task import ShelfTask
 
-EDGE = 0.01
+LANDMARKS, LANDMARK_SIDE = 1200, 640
+"""How many ORB corners are looked for, in a copy of how many pixels. Like packs make most of them ambiguous."""
+MATCH_RATIO = 0.85
+"""A match counts only if it is this much nearer than the second best, which rules out those on like packs."""
 LEAST_MATCHES = 20
+"""Fewer can agree on a wrong motion by chance."""
+PARALLAX = 0.012
+"""A share of the frame: packs at different depths stray this far from one common motion."""
+AREA_CHANGE = (0.3, 3)
+"""A motion that shrinks or grows the picture by more than this is a false one."""
+EDGE = 0.01
+"""A pack this near to the frame's side, as a share of it, is cut. It will be, or has been, seen whole."""
+SAME_FACING = 0.5
+"""A pack that overlaps a counted one by more than this share of either is that one."""
 MOST_REMEMBERED = 3000
-LOST_FRAMES = 3
-"""A shopper or blur can hide the shelf for this many frames before the camera is taken to be somewhere else."""
+"""Counted facings: about one side of an aisle."""
+LOST_FRAMES, FEW_PACKS = 3, 3
+"""A shopper or blur can leave fewer packs than this for this many frames before the camera counts afresh."""
 
 
-class MovingShelfTracker:
-    def __init__(self, camera: Camera, book: AlertBook, task: ShelfTask):
-        self._name, self._book, self._task = camera.name, book, task
-        self._orb, self._matcher = cv2.ORB.create(1200), cv2.BFMatcher(cv2.NORM_HAMMING)
+@dataclass(frozen=True)
+class Landmarks:
+    """The corners of one frame, in its pixels, by which the next is placed against it."""
+
+    points: Array
+    descriptors: Array
+
+
+class MovingShelfTracker(Tracker):
+    """Reports each facing the first time that it is wholly in view. What has been reported stays reported."""
+
+    def __init__(self, setup: TrackerSetup[ShelfTask, ShelfSettings]):
+        super().__init__(setup)
+        self._task = setup.task
+        self._orb, self._matcher = cv2.ORB.create(LANDMARKS), cv2.BFMatcher(cv2.NORM_HAMMING)
         self._counted = as_xyxy([])
         """Facings already reported, placed in the last frame that could be followed."""
-        self._landmarks: tuple[Array, Array] | None = None
-        self._lost = 0
+        self._landmarks: Landmarks | None = None
+        self._lost_frames = 0
 
-    def rename(self) -> None:
-        """What has been reported stays reported."""
-
-    def _features(self, frame: Frame) -> tuple[Array, Array] | None:
-        grey = cv2.cvtColor(shrink(frame.image, 640), cv2.COLOR_BGR2GRAY)
-        points, descriptors = self._orb.detectAndCompute(grey, np.full_like(grey, 255))
-        if len(points) < LEAST_MATCHES:
-            return None
-        return np.array([point.pt for point in points], np.float32) * (frame.size_wh[0] / grey.shape[1]), descriptors
-
-    def _motion(self, features: tuple[Array, Array] | None, size_wh: tuple[int, int]) -> Array | None:
-        if not (features and self._landmarks):
-            return None
-        pairs = self._matcher.knnMatch(self._landmarks[1], features[1], 2)
-        good = np.array([(a.queryIdx, a.trainIdx) for a, b in pairs if a.distance < 0.85 * b.distance]).reshape(-1, 2)
-        if len(good) < LEAST_MATCHES:
-            return None
-        source, target = self._landmarks[0][good[:, 0]], features[0][good[:, 1]]
-        motion, inliers = cv2.estimateAffine2D(source, target, ransacReprojThreshold=max(size_wh) * 0.012)
-        return (
-            motion
-            if motion is not None and inliers.sum() >= LEAST_MATCHES and 0.3 < np.linalg.det(motion[:, :2]) < 3
-            else None
-        )
-
-    def update(self, frame: Frame, view: View) -> None:
-        features = self._features(frame)
-        motion, layout = self._motion(features, frame.size_wh), self._task.locate(frame.image)
-        if motion is not None:
+    def update(self, scene: Scene) -> None:
+        frame, packs = scene.frame, packs_in(scene, self._task)
+        landmarks, xyxy = self._landmarks_in(frame), packs.layout.xyxy
+        if (motion := self._motion_to(landmarks, frame.size_wh)) is not None:
             self._counted = (self._counted.reshape(-1, 2) @ motion[:, :2].T + motion[:, 2]).reshape(-1, 4)
-        elif len(layout.xyxy) < 3 and self._lost < LOST_FRAMES:
-            self._lost += 1
+        elif len(xyxy) < FEW_PACKS and self._lost_frames < LOST_FRAMES:
+            self._lost_frames += 1
             return
         else:
             self._counted = as_xyxy([])
-        self._landmarks, self._lost = features, 0
+        self._landmarks, self._lost_frames = landmarks, 0
 
-        overlap = np.maximum(coverage(layout.xyxy, self._counted), coverage(self._counted, layout.xyxy).T)
-        known = overlap.max(1, initial=0) > 0.5
-        shares = layout.xyxy / (frame.size_wh * 2)
-        # A pack that the frame's side cuts will be, or has been, seen whole.
-        whole = (shares[:, 0] > EDGE) & (shares[:, 2] < 1 - EDGE)
+        overlap = np.maximum(coverage(xyxy, self._counted), coverage(self._counted, xyxy).T)
+        known = overlap.max(1, initial=0) > SAME_FACING
+        left, right = xyxy[:, ::2].T / frame.size_wh[0]
+        whole = (left > EDGE) & (right < 1 - EDGE)
         if known.any():  # fresh boxes replace the carried ones, which drift
-            self._counted[overlap.argmax(1)[known & whole]] = layout.xyxy[known & whole]
-        if (new := whole & ~known).any():
-            products = self._task.read(frame.image, layout.xyxy[new], layout.scores[new])
-            self._book.report("shelf", self._name, frame, shelf_details(products))
-            self._counted = np.vstack([self._counted, layout.xyxy[new]])[-MOST_REMEMBERED:]
+            self._counted[overlap.argmax(1)[known & whole]] = xyxy[known & whole]
+        if len(new := np.flatnonzero(whole & ~known)):
+            self.book.report("shelf", self.camera.name, frame, shelf_details(packs.name(new)))
+            self._counted = np.vstack([self._counted, xyxy[new]])[-MOST_REMEMBERED:]
+
+    def _landmarks_in(self, frame: Frame) -> Landmarks | None:
+        grey = cv2.cvtColor(shrink(frame.image, LANDMARK_SIDE), cv2.COLOR_BGR2GRAY)
+        corners, descriptors = self._orb.detectAndCompute(grey, np.full_like(grey, 255))
+        if len(corners) < LEAST_MATCHES:
+            return None
+        points = np.array([corner.pt for corner in corners], np.float32)
+        return Landmarks(points * (frame.size_wh[0] / grey.shape[1]), descriptors)
+
+    def _motion_to(self, now: Landmarks | None, size_wh: tuple[int, int]) -> Array | None:
+        """The affine map from the last followed frame to this one."""
+        if not (now and (before := self._landmarks)):
+            return None
+        nearest = self._matcher.knnMatch(before.descriptors, now.descriptors, 2)
+        matches = [best for best, second in nearest if best.distance < MATCH_RATIO * second.distance]
+        if len(matches) < LEAST_MATCHES:
+            return None
+        source = before.points[[one.queryIdx for one in matches]]
+        target = now.points[[one.trainIdx for one in matches]]
+        motion, inliers = cv2.estimateAffine2D(source, target, ransacReprojThreshold=max(size_wh) * PARALLAX)
+        if motion is None or inliers.sum() < LEAST_MATCHES:
+            return None
+        least, most = AREA_CHANGE
+        return motion if least < np.linalg.det(motion[:, :2]) < most else None

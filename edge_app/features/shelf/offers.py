@@ -1,46 +1,89 @@
 """Packs that stay unknown, offered to a technician as new references."""
 
-import uuid
+from datetime import datetime
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from edge_app.core.alerts import AlertBook
-from edge_app.core.arrays import Array
+from edge_app.core.alerts import new_id
+from edge_app.core.arrays import Array, Box
 from edge_app.core.boxes import crop
 from edge_app.core.errors import AisledError
 from edge_app.core.frames import Frame
 from edge_app.core.images import encode, shrink
-from edge_app.core.payloads import Offer
-from edge_app.features.barcode.findings import Barcode
+from edge_app.core.outbox import Outbox
+from edge_app.core.payloads import Payload
+from edge_app.core.state import State
+from edge_app.core.table import Table
 from edge_app.features.shelf.findings import Product
 
-MOST_WAITING, MOST_REMEMBERED = 30, 500
+MOST_WAITING = 30
+"""A technician answers about this many at one sitting."""
+MOST_REMEMBERED = 500
+"""Answered offers whose packs are not offered again."""
 SAME_PACK = 0.6
+"""The cosine from which a pack is one that has been offered already."""
 LEAST_SIDE = 40
+"""Pixels. A smaller crop makes a poor reference."""
+PICTURE_SIDE, PICTURE_QUALITY = 256, 92
+"""The picture becomes a reference, so it keeps more than the catalogue's cut-outs need."""
+
+
+class Offer(Payload):
+    """An unknown pack that waits for a name."""
+
+    offer: str
+    camera: str
+    time: datetime
+    box: Box
+    candidates: list[str]
+    gtin: str | None = None
+    sku: str | None = None
+    """What a barcode on the pack says that it is."""
+
+
+def _offered_vectors(embedder: str, size: int) -> Table[bytes]:
+    """Half-precision vectors by offer. Each embedder has a table of its own, since its vectors fit no other's."""
+    row = Annotated[bytes, Field(min_length=size, max_length=size)]
+    return Table(f"offered {embedder}", row, as_json=False, most_rows=MOST_REMEMBERED)
 
 
 class Offers:
     """The vector of each offer is remembered after its answer, so that a rejected pack is not offered again."""
 
-    def __init__(self, book: AlertBook, embedder: str):
-        self._state, self._outbox, self._table = book.state, book.outbox, f"offered {embedder}"
+    def __init__(self, state: State, outbox: Outbox, embedder: str):
+        self._state, self._outbox, self._embedder = state, outbox, embedder
 
-    def propose(self, camera: str, frame: Frame, product: Product, vector: Array, code: Barcode | None = None) -> None:
-        picture = crop(frame.image, product.box)
-        with self._state.lock:
-            known = np.frombuffer(b"".join(self._state.tables[self._table].values()), "<f2").reshape(-1, len(vector))
-            waiting = sum(topic.endswith("/image") and bool(value) for topic, value in self._outbox.retained.items())
-            if min(picture.shape[:2]) < LEAST_SIDE or waiting >= MOST_WAITING or (known @ vector > SAME_PACK).any():
-                return
-            offer = uuid.uuid4().hex[:16]
-            self._state.put(self._table, offer, vector.astype("<f2").tobytes())
-            self._state.keep_newest(self._table, MOST_REMEMBERED)
-            candidates = [candidate.sku for candidate in product.candidates]
-            payload = Offer(offer=offer, camera=camera, time=frame.time, box=product.box, candidates=candidates)
-            if code:
-                payload.gtin, payload.sku = code.gtin, code.sku
-            self._outbox.retain(f"offers/{offer}/image", encode(shrink(picture, 256), quality=92))
+    def propose(
+        self,
+        camera: str,
+        frame: Frame,
+        product: Product,
+        vector: Array,
+        gtin: str | None = None,
+        sku: str | None = None,
+    ) -> None:
+        """`gtin` and `sku` are what a barcode on the pack says."""
+        picture, stored = crop(frame.image, product.box), vector.astype("<f2").tobytes()
+        if min(picture.shape[:2]) < LEAST_SIDE or self._waiting() >= MOST_WAITING:
+            return
+        offered = _offered_vectors(self._embedder, len(stored)).open(self._state)
+        known = np.frombuffer(b"".join(row for _, row in offered.items()), "<f2").reshape(-1, len(vector))
+        if (known @ vector > SAME_PACK).any():
+            return
+        offer, candidates = new_id(), [candidate.sku for candidate in product.candidates]
+        payload = Offer(
+            offer=offer, camera=camera, time=frame.time, box=product.box, candidates=candidates, gtin=gtin, sku=sku
+        )
+        jpeg = encode(shrink(picture, PICTURE_SIDE), quality=PICTURE_QUALITY)
+        with self._state.lock:  # the three reach the disk together
+            offered.put(offer, stored)
+            self._outbox.retain(f"offers/{offer}/image", jpeg)
             self._outbox.retain(f"offers/{offer}", payload.encode())
+
+    def _waiting(self) -> int:
+        return sum(topic.endswith("/image") and bool(jpeg) for topic, jpeg in self._outbox.retained.items())
 
     def picture(self, offer: str) -> bytes:
         if not (picture := self._outbox.retained.get(f"offers/{offer}/image")):

@@ -1,15 +1,14 @@
 // For staff: what needs doing, most urgent first.
 import { age, byId, capital, h, plural, showList } from "./dom.js";
-import { action, board, deviceOf, isWatching, nameOf, picture } from "./store.js";
+import { action, board, deviceOf, isWatching, kinds, nameOf, picture } from "./store.js";
 
-const ORDER = ["hazard", "unwatched", "blind", "moved", "replan"];
-const TITLES = { blind: "Camera cannot see", moved: "Camera was moved", replan: "Bay was re-planned", gap: "Empty shelf" };
+const UNWATCHED = { priority: 10 }; // an offline device is no alert, but is shown among them
 const DATE_ORDER = ["expired", "differs", "unreadable", "expiring"];
 
 export function title({ type, subject }) {
-  if (type === "hazard") return `${capital(subject || "hazard")} on the floor`;
-  if (type === "gap" || type === "expiry") return capital(subject || TITLES[type] || type);
-  return (TITLES[type] ?? type) + (subject ? ` (${subject})` : "");
+  const kind = kinds[type] ?? { title: type, headline: "{title} ({subject})" };
+  const words = { title: kind.title, subject };
+  return subject ? capital(kind.headline.replace(/{(title|subject)}/g, (_, word) => words[word])) : kind.title;
 }
 
 function place(key, alert) {
@@ -25,14 +24,10 @@ function notes(alert) {
 }
 
 function buttons(key, alert) {
-  const fields = { alert: alert.alert };
-  const done = { hazard: "Cleaned up", gap: "Refilled" }[alert.type] ?? "Done";
-  return h("div.actions", {},
-    !alert.acknowledged && action("I’m on it", key, "acknowledge", fields, "primary"),
-    alert.type === "moved" && action("Accept this view", key, "accept_view", { camera: alert.camera }),
-    !["moved", "blind"].includes(alert.type) && action(done, key, "resolve", fields),
-    ["hazard", "gap", "expiry"].includes(alert.type) && action("False alarm", key, "dismiss", fields),
-  );
+  const button = ({ command, label }) =>
+    command === "acknowledge" ? !alert.acknowledged && action(label, key, command, { alert: alert.alert }, "primary")
+    : action(label, key, command, command === "accept_view" ? { camera: alert.camera } : { alert: alert.alert });
+  return h("div.actions", {}, ...(kinds[alert.type]?.actions ?? []).map(button));
 }
 
 function card(key, alert) {
@@ -64,14 +59,14 @@ export function showNow(live) {
   const alerts = Object.entries(board.alerts).map(([key, alert]) => [
     key, { ...alert, watched: isWatching(board.devices[deviceOf(key)]), picture: board.pictures[key] },
   ]);
-  const rank = ([, alert]) => ORDER.indexOf(alert.type) * 10 + DATE_ORDER.indexOf(alert.cause) * 2 + Boolean(alert.acknowledged);
+  const kindOf = (alert) => kinds[alert.type] ?? UNWATCHED;
+  const rank = ([, alert]) => kindOf(alert).priority * 10 + DATE_ORDER.indexOf(alert.cause) * 2 + Boolean(alert.acknowledged);
   const sorted = [...alerts, ...unwatched].sort((a, b) => rank(a) - rank(b) || Date.parse(a[1].opened) - Date.parse(b[1].opened));
-  const of = (...types) => sorted.filter(([, alert]) => types.includes(alert.type));
-  showList(byId("urgent"), of(...ORDER), card);
-  showList(byId("gaps"), of("gap"), row);
-  showList(byId("dates"), of("expiry"), row);
+  const inList = (name) => sorted.filter(([, alert]) => (kindOf(alert).work_list ?? "urgent") === name);
+  showList(byId("urgent"), inList("urgent"), card);
+  for (const name of ["gaps", "dates"]) showList(byId(name), inList(name), row);
 
-  const hazards = of("hazard").length;
+  const hazards = sorted.filter(([, alert]) => alert.type === "hazard").length;
   const unseeing = ([, device]) => Object.values(device.health?.cameras ?? {}).some(({ state }) => state !== "ok");
   const dark = devices.filter((entry) => !isWatching(entry[1]) || unseeing(entry)).length;
   const [tone, text] =

@@ -3,6 +3,7 @@ import { h, toast } from "./dom.js";
 
 const SILENT_S = 45; // devices report every ten seconds
 
+export const kinds = await (await fetch("kinds")).json();
 export const board = { link: {}, devices: {}, alerts: {}, shelves: {}, offers: {}, pictures: {} };
 export const clock = { offset: 0, heard: -Infinity, now: () => Date.now() / 1000 + clock.offset };
 

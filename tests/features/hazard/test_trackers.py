@@ -28,11 +28,11 @@ def test_a_spill_opens_within_10_s_and_closes_within_30_s_of_its_clean_up(rig, c
     (opened,) = floor.show(soiled, 10)
     x0, y0, x1, y1 = opened["hazards"][0]["box"]
     assert opened["hazards"][0]["kind"] == "spill" and x0 < 325 < x1 and y0 < 340 < y1
-    snapshot = floor.book.outbox.retained[topic := f"alerts/{opened['alert']}/snapshot"]
+    snapshot = floor.retained[topic := f"alerts/{opened['alert']}/snapshot"]
     assert cv2.imdecode(np.frombuffer(snapshot, np.uint8), 1).size < soiled.size / 3
     (closed,) = floor.show(clean, 30)
     assert (closed["alert"], closed["reason"]) == (opened["alert"], "cleaned")
-    assert floor.book.outbox.retained[topic] == b""
+    assert topic not in floor.retained
 
 
 def test_a_spill_there_from_the_start_makes_one_alert_in_ten_minutes_of_passers_by(rig, store, soiled):
@@ -85,7 +85,7 @@ def test_zones_name_the_place_and_limit_the_watch(rig, soiled, settings, zones):
 
 def test_a_dismissed_mark_is_quiet_across_restarts_until_its_place_changes(rig, soiled):
     floor = rig("hazard")
-    floor.watcher.floor.end(floor.show(soiled, 10)[0]["alert"], "dismissed")
+    assert floor.command("dismiss", alert=floor.show(soiled, 10)[0]["alert"])["ok"]
     floor.restart()
     assert brief(floor.show(soiled, 90)) == ["hazard close dismissed"]
     assert brief(floor.show(np.where(soiled[..., :1] < soiled[..., 2:] // 2, np.uint8([40, 20, 110]), soiled), 15)) == [
@@ -95,7 +95,7 @@ def test_a_dismissed_mark_is_quiet_across_restarts_until_its_place_changes(rig, 
 
 def test_resolving_a_spill_that_is_still_there_only_delays_the_next_alert(rig, soiled):
     floor = rig("hazard")
-    floor.watcher.floor.end(floor.show(soiled, 10)[0]["alert"], "resolved")
+    assert floor.command("resolve", alert=floor.show(soiled, 10)[0]["alert"])["ok"]
     assert brief(floor.show(soiled, 50)) == ["hazard close resolved"]
     assert brief(floor.show(soiled, 20)) == ["hazard open"]
 
@@ -126,7 +126,7 @@ def test_lasting_blindness_is_one_alert_and_touches_no_other(rig, soiled, cause)
     image = {"dark": soiled // 16, "covered": filled((640, 480), (90, 80, 80)), "frozen": soiled, "stalled": None}[
         cause
     ]
-    assert floor.show(image, 10, noise=cause != "frozen") == [] and floor.watcher.eyesight.state == cause
+    assert floor.show(image, 10, noise=cause != "frozen") == [] and floor.status.state == cause
     assert [(one["type"], one["cause"]) for one in floor.show(image, 120, noise=cause != "frozen")] == [
         ("blind", cause)
     ]
@@ -150,7 +150,7 @@ def test_a_bump_while_switched_off_is_one_alert_and_suspends_zones_until_accepte
     floor.restart()
     (spill,) = floor.show(np.roll(soiled, 50, 1), 10)
     assert "zone" not in spill
-    floor.watcher.guard.accept()
+    assert floor.command("accept_view", camera="floor")["ok"]
     assert brief(floor.show(np.roll(clean, 50, 1), 60), "moved") == ["moved close accepted"]
 
 

@@ -1,8 +1,6 @@
 import cv2
 import numpy as np
 
-from edge_app.catalog.sources import Source
-from edge_app.catalog.store import Item
 from edge_app.core.images import resize
 from edge_app.render.packs import made_up_pack
 from edge_app.render.paint import paste
@@ -20,6 +18,10 @@ def with_newcomer(store):
     for facing in range(FACINGS):
         paste(image, pack, *map(int, store.facing(5, facing)[:2]))
     return image
+
+
+def waiting_offers(shelf):
+    return [topic.split("/")[1] for topic in shelf.retained if topic.endswith("/image")]
 
 
 def test_a_still_shelf_is_read_once_whatever_the_light(rig, store):
@@ -78,10 +80,20 @@ def test_a_bay_cleared_for_work_is_one_notice(rig, store):
 def test_an_unknown_pack_is_offered_once_and_named_when_accepted(rig, store):
     shelf = rig("shelf", config={"alerts": {"offer_after_s": 20}})
     shelf.show(image := with_newcomer(store), 40)
-    (picture,) = [value for topic, value in shelf.book.outbox.retained.items() if topic.endswith("/image")]
-    shelf.engine.library.add(Source(Item("new"), picture))
-    shelf.watcher.shelf.rename()
+    (offer,) = waiting_offers(shelf)
+    assert shelf.command("accept_offer", offer=offer, sku="new")["ok"] and not waiting_offers(shelf)
     assert shelf.show(image, 1)[0]["facings"]["new"] == FACINGS
+
+
+def test_a_rejected_pack_is_not_offered_again_even_after_a_restart(rig, store):
+    shelf = rig("shelf", config={"alerts": {"offer_after_s": 0}})
+    shelf.show(image := with_newcomer(store), 2)
+    (offer,) = waiting_offers(shelf)
+    assert shelf.command("reject_offer", offer=offer)["ok"]
+    assert "answered already" in shelf.command("accept_offer", offer=offer, sku="new")["error"]
+    shelf.restart()
+    shelf.show(image, 2)
+    assert not [topic for topic in shelf.retained if topic.startswith("offers/")]
 
 
 def test_a_camera_limited_to_a_category_names_nothing_else(rig, store):
@@ -101,5 +113,5 @@ def test_staff_may_close_a_gap_as_they_refill_it(rig, store):
     shelf.show(store.shelf(), 2)
     gap = shelf.show(store.shelf(sold_out=[5]), 70)[-1]
     shelf.show(store.shelf(), 1)
-    shelf.book.close(gap["alert"], "resolved")
+    assert shelf.command("resolve", alert=gap["alert"])["ok"]
     assert brief(shelf.show(store.shelf(), 70), "gap") == ["gap close resolved"]

@@ -1,13 +1,8 @@
-import threading
-
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_app.cameras.poses import Poses
 from edge_app.core.outbox import Outbox
-from edge_app.core.payloads import Pose
 from edge_app.core.state import State
-from edge_app.daemon.workers import Lanes
 
 
 @given(st.lists(st.sampled_from(["routine", "alert", "deliver", "flush", "crash"]), max_size=25))
@@ -39,30 +34,3 @@ def test_a_full_outbox_drops_routine_events_first_and_counts_them(tmp_path):
     assert [int(payload) for _, _, payload in outbox.waiting(9)] == [3, 7, 8, 9, 10]
     assert outbox.dropped == {"routine": 4, "alert": 1}
     state.close()
-
-
-def test_overload_drops_frames_and_queues_none():
-    lane, done = Lanes().urgent, []
-    for number in range(50):
-        lane.offer("floor", lambda number=number: done.append(number))
-    while lane.step():
-        pass
-    assert (done, lane.dropped) == ([49], 49)
-
-
-def test_a_scan_stands_back_while_a_hazard_frame_waits(monkeypatch):
-    monkeypatch.setattr("edge_app.daemon.workers.GIVE_WAY_S", 60)
-    lanes, order = Lanes(), []
-    lanes.urgent.offer("floor", lambda: order.append("hazard"))
-    scan = threading.Thread(target=lambda: (lanes.give_way(), order.append("shelf")))
-    scan.start()
-    scan.join(0.1)
-    lanes.urgent.step()
-    scan.join()
-    assert order == ["hazard", "shelf"]
-
-
-def test_an_old_pose_is_no_pose():
-    poses = Poses()
-    poses.add(pose := Pose(x=1, y=2, yaw=0), 100)
-    assert (poses.at(100.5), poses.at(103)) == (pose, None)

@@ -1,0 +1,83 @@
+"""What every table of a config file shares: value types, strict keys, and faults explained in plain words."""
+
+import difflib
+import os
+import re
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, ValidationError, ValidationInfo, model_validator
+
+from edge_app.core.spreadsheets import read_text
+
+MAX_FILE_BYTES = 1_000_000
+"""For a config or a password file. A larger one is some other file."""
+MOST_FAULTS_SHOWN = 10
+LONGEST_PLACE_SHOWN = 100
+"""Characters. A fault's place holds keys that the user wrote, which may be of any length."""
+
+
+def _topic_level(name: str) -> str:
+    if not re.fullmatch(r"\w([\w.-]{0,62}\w)?", name) or not unicodedata.is_normalized("NFKC", name):
+        raise ValueError("use up to 64 letters, digits, dots, dashes and underscores, since it becomes part of a topic")
+    return name
+
+
+def beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", "")
+    return Path(folder, Path(os.path.expandvars(path)).expanduser())
+
+
+def existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist; check the path")
+    return path
+
+
+Name = Annotated[str, AfterValidator(_topic_level)]
+Place = Annotated[Path, AfterValidator(beside_config)]
+File = Annotated[Place, AfterValidator(existing)]
+Seconds = Annotated[float, Field(ge=0, le=24 * 3600)]
+
+
+class Section(BaseModel, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True):
+    """One table of the config. An unknown key is a fault, since it is most often a misspelt one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                near = difflib.get_close_matches(key.lower(), cls.model_fields, 1)
+                advice = f"did you mean {near[0]!r}?" if near else f"use one of {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key {key!r}; {advice}")
+        return table
+
+
+class Login(Section):
+    """A table with a username and a password, which may stand in a file of its own."""
+
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: File | None = None
+
+    @model_validator(mode="after")
+    def _read_password(self) -> Self:
+        if self.password_file:
+            if self.password:
+                raise ValueError("give password or password_file, not both")
+            self.password = SecretStr(read_text(self.password_file, MAX_FILE_BYTES).rstrip("\r\n"))
+        if self.password and not self.username:
+            raise ValueError("a password needs a username; add one")
+        return self
+
+
+def explain(error: ValidationError) -> str:
+    """Each fault with its place, and never the value, which may be a password."""
+    faults = []
+    for fault in error.errors()[:MOST_FAULTS_SHOWN]:
+        where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
+        what = "missing; add it" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{where[:LONGEST_PLACE_SHOWN]}: {what}" if where else what)
+    return " | ".join(faults)

@@ -1,0 +1,95 @@
+"""From frames to alerts. Any thread may call a `Pipeline`: it passes each message to the worker that it concerns."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from functools import partial
+
+from edge_app.cameras.poses import Poses, taken_at
+from edge_app.core.config import Camera, Config
+from edge_app.core.frames import Frame
+from edge_app.core.payloads import Pose
+from edge_app.daemon.catalog_follower import CatalogFollower
+from edge_app.daemon.engine import Engine
+from edge_app.daemon.runner import Journal, Runner
+from edge_app.daemon.watcher import Watcher
+from edge_app.daemon.workers import WAKE_S, Worker, Workers
+from edge_app.features import feature_named
+from edge_app.features.messages import ALERT_KINDS, FEATURE_OF_ALERT
+
+
+class Pipeline:
+    """A watcher for each camera, and a runner for each of its features."""
+
+    def __init__(self, config: Config, engine: Engine, workers: Workers, journal: Journal):
+        self.workers, self.journal = workers, journal
+        _close_unwatched_alerts(journal, {camera.name: camera for camera in config.camera})
+        self.watchers: dict[str, Watcher] = {}
+        for camera in config.camera:
+            runners = [Runner(feature_named(task), config, camera, journal, engine) for task in camera.tasks]
+            self.watchers[camera.name] = Watcher(camera, config.alerts, runners, workers, journal)
+        self.runners = [runner for watcher in self.watchers.values() for runner in watcher.runners.values()]
+        self._poses = Poses()
+        self._use(engine)
+
+    def _use(self, engine: Engine) -> None:
+        self.engine, self.catalog = engine, CatalogFollower(engine.library, self.runners)
+
+    @property
+    def errors(self) -> int:
+        """How many frames a task has failed on since the start."""
+        return sum(runner.status.errors for runner in self.runners)
+
+    def see(self, camera: str, frame: Frame) -> None:
+        def with_its_pose() -> None:
+            pose = self._poses.at(frame.clock)
+            self.watchers[camera].see(replace(frame, pose=pose) if pose else frame)
+
+        self.workers.views.offer(f"frame of {camera}", with_its_pose, is_frame=True)
+
+    def add_pose(self, pose: Pose, clock: float) -> None:
+        self.workers.views.offer("pose", partial(self._poses.add, pose, taken_at(pose, clock)))
+
+    def tick(self, clock: float, store_closed: bool, ended: Collection[str] = ()) -> None:
+        """Time has passed, with or without frames. `ended` names the cameras whose file has ended."""
+
+        def check_cameras() -> None:
+            for name, watcher in self.watchers.items():
+                watcher.tick(clock, store_closed, name in ended)
+
+        self.workers.views.offer("tick", check_cameras)
+
+    def follow_catalog(self, bundle_is_changing: Callable[[], bool]) -> None:
+        if self.engine.library:
+            self.workers.routine.offer("catalogue", lambda: self.catalog.follow(bundle_is_changing))
+
+    def switch(self, engine: Engine) -> None:
+        """Start every tracker again on other models. Returns once their workers have done so, or are stopping."""
+        switched = {worker: Future[None]() for worker in (self.workers.urgent, self.workers.routine)}
+        for worker, done in switched.items():
+            worker.call(partial(self._switch_worker, worker, engine, done))
+        while wait(switched.values(), WAKE_S).not_done and not self.workers.stopping.is_set():
+            pass
+
+    def _switch_worker(self, worker: Worker, engine: Engine, done: Future[None]) -> None:
+        try:
+            for runner in self.runners:
+                if self.workers.of(runner.feature) is worker:
+                    runner.attach(engine)
+            if worker is self.workers.routine:  # the catalogue is its own
+                self._use(engine)
+        finally:
+            done.set_result(None)
+
+
+def _close_unwatched_alerts(journal: Journal, cameras: dict[str, Camera]) -> None:
+    """Those whose camera, task or mount the config no longer has."""
+    for alert, (kind, name) in journal.book.sources().items():
+        camera, feature = cameras.get(name), FEATURE_OF_ALERT.get(kind)
+        if not camera or kind not in ALERT_KINDS:
+            watched = False
+        else:
+            has_the_task = not feature or feature.name in camera.tasks
+            watched = has_the_task and (camera.mount == "fixed" or not ALERT_KINDS[kind].fixed_cameras_only)
+        if not watched:
+            journal.book.close(alert, "unwatched")

@@ -1,0 +1,75 @@
+"""One feature on one camera."""
+
+import logging
+from dataclasses import dataclass, replace
+
+from edge_app.core.alerts import AlertBook
+from edge_app.core.config import Camera, Config
+from edge_app.core.outbox import Outbox
+from edge_app.core.scene import Scene
+from edge_app.core.state import State
+from edge_app.daemon.engine import Engine
+from edge_app.features.base import AnyFeature, Tracker, TrackerSetup
+
+log = logging.getLogger(__name__)
+MOST_LOGGED_ERRORS = 100
+"""A task that keeps failing must not fill the disk with its log."""
+
+
+@dataclass(frozen=True)
+class Journal:
+    """What outlives a restart: the state, the events that wait in it, and the open alerts."""
+
+    state: State
+    outbox: Outbox
+    book: AlertBook
+
+
+@dataclass(frozen=True)
+class RunnerStatus:
+    """How a feature has done on a camera since the start."""
+
+    frames: int = 0
+    errors: int = 0
+    failure: str | None = None
+    """Set while its last frame failed."""
+
+
+class Runner:
+    """Feeds scenes to a tracker, and outlives its failures. It belongs to its feature's worker."""
+
+    tracker: Tracker
+
+    def __init__(self, feature: AnyFeature, config: Config, camera: Camera, journal: Journal, engine: Engine):
+        self.feature, self._camera, self._journal = feature, camera, journal
+        self._settings = feature.settings.of(config, camera)
+        self.status = RunnerStatus()
+        """Replaced whole, so any thread may read it."""
+        self.attach(engine)
+
+    def attach(self, engine: Engine) -> None:
+        """Start the tracker afresh on these models. It takes up the open alerts, as after a restart."""
+        tasks = engine.tasks[self._camera.name]
+        setup = TrackerSetup(
+            camera=self._camera,
+            task=tasks[self.feature.name],
+            settings=self._settings,
+            rate=self._camera.rate_of(self.feature.name),
+            camera_tasks=list(tasks.values()),
+            book=self._journal.book,
+            state=self._journal.state,
+            outbox=self._journal.outbox,
+        )
+        self.tracker = self.feature.make_tracker(setup)
+
+    def analyse(self, scene: Scene) -> None:
+        before, name = self.status, self.feature.name
+        try:
+            self.tracker.update(scene)
+        except Exception as error:
+            if not before.failure and before.errors < MOST_LOGGED_ERRORS:
+                log.exception("camera %s: the %s task failed", self._camera.name, name)
+            failure = f"the {name} task failed with {type(error).__name__}; see the log"
+            self.status = replace(before, errors=before.errors + 1, failure=failure)
+        else:
+            self.status = replace(before, frames=before.frames + 1, failure=None)

@@ -1,0 +1,51 @@
+"""Spills and debris on the floor."""
+
+from typing import TYPE_CHECKING
+
+from edge_app.core.arrays import Image
+from edge_app.core.drawing import RED
+from edge_app.features.base import Feature, Tracker
+from edge_app.features.hazard.events import HAZARD, HazardDetails
+from edge_app.features.hazard.fixed_tracker import FixedFloorTracker
+from edge_app.features.hazard.moving_tracker import MovingFloorTracker
+from edge_app.features.hazard.scoring import HazardLabel, score_hazards
+from edge_app.features.hazard.settings import HazardSettings
+from edge_app.features.hazard.task import HazardTask
+from edge_app.features.hazard.tracker import Setup
+from edge_app.features.resources import Resources
+
+if TYPE_CHECKING:
+    from edge_app.render.sample_store import SampleStore
+
+
+def _make_task(resources: Resources, settings: HazardSettings) -> HazardTask:
+    return HazardTask(resources.model("hazard"), resources.min_score or settings.hazard_score)
+
+
+def _make_tracker(setup: Setup) -> Tracker:
+    return FixedFloorTracker(setup) if setup.camera.mount == "fixed" else MovingFloorTracker(setup)
+
+
+def _sample(store: "SampleStore") -> Image:
+    from edge_app.render.sample_store import SPILL_BOX
+
+    return store.floor(SPILL_BOX)
+
+
+FEATURE = Feature(
+    name="hazard",
+    models=("hazard",),
+    settings=HazardSettings,
+    make_task=_make_task,
+    make_tracker=_make_tracker,
+    alert_kinds=(HAZARD,),
+    label=HazardLabel,
+    score=score_hazards,
+    findings_key="hazards",
+    sample=_sample,
+    colour=RED,
+    details=HazardDetails,
+    rates={"fixed": 2, "moving": 4},
+    urgent=True,
+    watches_a_place=True,
+)

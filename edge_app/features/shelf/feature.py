@@ -1,0 +1,50 @@
+"""What stands on a shelf, and what has gone from it."""
+
+from edge_app.catalog.library import Scope
+from edge_app.core.errors import AisledError
+from edge_app.features.base import Feature, Tracker, TrackerSetup
+from edge_app.features.resources import Resources
+from edge_app.features.shelf.commands import COMMANDS
+from edge_app.features.shelf.events import GAP, LATEST_TOPIC, REPLAN, ShelfDetails
+from edge_app.features.shelf.fixed_tracker import FixedShelfTracker
+from edge_app.features.shelf.moving_tracker import MovingShelfTracker
+from edge_app.features.shelf.offers import Offer
+from edge_app.features.shelf.scoring import ShelfLabel, score_shelves
+from edge_app.features.shelf.settings import ShelfSettings
+from edge_app.features.shelf.task import ShelfTask
+
+
+def _make_task(resources: Resources, settings: ShelfSettings) -> ShelfTask:
+    library = resources.library
+    index = library.index(Scope(frozenset(settings.categories), frozenset(settings.skus)))
+    if (settings.categories or settings.skus) and not len(index):
+        raise AisledError("no product has those categories or SKUs; see `aisled catalog list`")
+    return ShelfTask(resources.model("detector"), library.embedder, index, resources.min_score)
+
+
+def _make_tracker(setup: TrackerSetup[ShelfTask, ShelfSettings]) -> Tracker:
+    return FixedShelfTracker(setup) if setup.camera.mount == "fixed" else MovingShelfTracker(setup)
+
+
+FEATURE = Feature(
+    name="shelf",
+    models=("detector", "embedder"),
+    settings=ShelfSettings,
+    make_task=_make_task,
+    make_tracker=_make_tracker,
+    commands=COMMANDS,
+    alert_kinds=(GAP, REPLAN),
+    label=ShelfLabel,
+    score=score_shelves,
+    findings_key="products",
+    sample=lambda store: store.shelf(),
+    identify=ShelfTask.identify,
+    catalog="needed",
+    details=ShelfDetails,
+    reports=True,
+    latest_topic=LATEST_TOPIC,
+    retained_topics={"offers/{offer}": Offer, "offers/{offer}/image": "jpeg"},
+    rates={"fixed": 1, "moving": 1},
+    watches_a_place=True,
+    fixed_camera_load=0.1,  # a fixed shelf is read again only where it has changed
+)
