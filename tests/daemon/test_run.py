@@ -44,7 +44,8 @@ def test_a_real_spill_opens_an_alert_that_mosquitto_sub_sees(tmp_path, broker):
 
 @pytest.mark.parametrize("name", ["hazard/videos-intel", "hazard/videos-mall"])
 def test_real_people_on_clean_floors_open_nothing_under_changing_light(rig, name):
-    assert (paths := sorted(data(name).rglob("*.mp4")))
+    paths = sorted(data(name).rglob("*.mp4"))
+    assert paths
     for path in paths:
         clip = cv2.VideoCapture(str(path))
         fps, frames = clip.get(cv2.CAP_PROP_FPS), [clip.retrieve()[1] for _ in iter(clip.grab, False)]

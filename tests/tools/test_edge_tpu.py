@@ -24,7 +24,8 @@ done
 
 
 def test_the_shipped_models_use_only_edge_tpu_operators():
-    assert all("CONV_2D" in check_operators(path.read_bytes()) for path in SHIPPED.glob("*.tflite"))
+    models = [entry.cpu.read(SHIPPED) for entry in Manifest.load(SHIPPED).models.values()]
+    assert models and all("CONV_2D" in check_operators(model) for model in models)
 
 
 @pytest.mark.parametrize("fault", ["float", "HARD_SWISH"])
