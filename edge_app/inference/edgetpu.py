@@ -12,6 +12,7 @@ from edge_app.inference.model import Interpreter, runtime
 
 LIBRARY = "libedgetpu.so.1"
 PROBE_SECONDS = 30
+"""A USB Coral loads its firmware on first use, and a Pi needs some seconds more to start the child."""
 
 
 def load_delegate() -> Any:
@@ -30,11 +31,9 @@ def why_not(folder: Path, manifest: Manifest) -> str | None:
         return "the Edge TPU did not answer; plug it in again"
     if child.returncode < 0:
         return f"libedgetpu crashed (signal {-child.returncode}); install a build that matches the runtime"
-    return (
-        f"no Edge TPU could be opened ({child.stdout.strip()}); check the cable and libedgetpu"
-        if child.returncode
-        else None
-    )
+    if child.returncode:
+        return f"no Edge TPU could be opened ({child.stdout.strip()}); check the cable and libedgetpu"
+    return None
 
 
 def _probe(folder: Path) -> None:

@@ -16,6 +16,8 @@ SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.pa
 
 
 class ModelFile(BaseModel):
+    """One file of a folder of models, and the hash that it must have."""
+
     file: Annotated[str, StringConstraints(pattern=r"^[\w-]+\.tflite$")]
     sha256: str
 
@@ -35,6 +37,8 @@ class ModelFile(BaseModel):
 
 
 class ModelEntry(BaseModel):
+    """One model: its files, the size of its input, and the thresholds that were tuned for these weights."""
+
     cpu: ModelFile
     edgetpu: ModelFile | None = None
     size_wh: tuple[int, int]
@@ -42,6 +46,8 @@ class ModelEntry(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The models of one folder, by name."""
+
     format: Literal[1] = 1
     models: dict[str, ModelEntry] = {}
 

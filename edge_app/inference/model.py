@@ -24,6 +24,8 @@ from edge_app.inference.manifest import ModelEntry
 Outputs = dict[str, Array]
 CROP_PIXELS = 128 * 128
 """Up to this size, threads that share one picture spend their time waiting for each other."""
+LOGIT_LIMIT = 30
+"""Beyond this a sigmoid is 0 or 1 anyway, and the exponential would overflow."""
 _FIRST_USE = threading.Lock()
 
 
@@ -63,7 +65,7 @@ def first_use_quietly() -> Iterator[None]:
 
 
 class Interpreter:
-    """Not safe to share between threads."""
+    """One copy of a model in the runtime, with its buffers. Not safe to share between threads."""
 
     def __init__(self, content: bytes, threads: int, delegate: Any = None):
         self._interpreter = runtime().Interpreter(
@@ -101,8 +103,9 @@ class Model:
         """What callers have spent in the runtime so far."""
         self._between_calls = between_calls
         self._copies = self.threads if math.prod(self.size_wh) <= CROP_PIXELS else 1
-        self._another = partial(Interpreter, content, self.threads // self._copies, delegate)
-        self._idle, self._turns = [self._another()], threading.Semaphore(self._copies)
+        self._new_interpreter = partial(Interpreter, content, self.threads // self._copies, delegate)
+        self._idle = [self._new_interpreter()]
+        self._turns = threading.Semaphore(self._copies)
         self._outputs = self._idle[0].outputs
         self._helpers = ThreadPoolExecutor(max(self._copies - 1, 1), "model")
 
@@ -122,12 +125,13 @@ class Model:
         return outputs
 
     def _work(self, waiting: Iterator[tuple[int, Image]], outputs: list[Array]) -> float:
+        """Take images from the iterator that all threads share, until none is left. Returns the runtime's seconds."""
         seconds = 0.0
         with self._turns:
             try:
                 interpreter = self._idle.pop()
             except IndexError:
-                interpreter = self._another()
+                interpreter = self._new_interpreter()
             try:
                 for row, image in waiting:
                     self._between_calls()
@@ -140,4 +144,4 @@ class Model:
 
 
 def sigmoid(logits: Array) -> Array:
-    return 1 / (1 + np.exp(-logits.clip(-30, 30)))  # type: ignore[no-any-return]
+    return 1 / (1 + np.exp(-logits.clip(-LOGIT_LIMIT, LOGIT_LIMIT)))  # type: ignore[no-any-return]
