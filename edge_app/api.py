@@ -19,6 +19,7 @@ from edge_app.features.resources import Resources
 from edge_app.features.shelf.findings import Product
 from edge_app.features.shelf.task import ShelfTask
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.expert_loader import ExpertLoader
 
 
 class Analyzer:
@@ -32,13 +33,18 @@ class Analyzer:
         threads: int | None = None,
         min_score: float | None = None,
         date_order: DateOrder | None = None,
+        expert: bool = True,
     ):
+        """The expert is used if it has been fetched, unless `expert` is false."""
         if date_order not in (None, *get_args(DateOrder)):
             raise AisledError(f"date_order is {date_order!r}; use dmy, mdy or ymd")
         if min_score is not None and not 0 < min_score <= 1:
             raise AisledError(f"min_score is {min_score}; use a number above 0 and up to 1")
         self.bundle = Bundle(Path(models) if models else None, threads)
-        self.resources = Resources(self.bundle, Path(catalog) if catalog else None, min_score=min_score)
+        loader = ExpertLoader(expert, self.bundle.threads, self.bundle.folder)
+        self.resources = Resources(
+            self.bundle, Path(catalog) if catalog else None, expert_loader=loader, min_score=min_score
+        )
         self._settings = {"date_order": date_order}
         """Config keys. Each feature takes those that are its own."""
         self._tasks: dict[str, Any] = {}

@@ -8,6 +8,8 @@ Usage: sudo $0 [options]
   --python PATH   Python 3.11 or later, where the system's is older (the Coral Dev Board)
   --coral DEB     install the Edge TPU runtime from this libedgetpu package
   --runtime WHEEL use this tflite_runtime wheel, which matches that package, in place of LiteRT
+  --expert PATH   take the expert from this folder, in place of the model hub
+  --no-expert     do not fetch the expert
   --uninstall     remove the program and the service, and keep the config and the store's data
 EOF
 }
@@ -17,12 +19,14 @@ root=${AISLED_ROOT:-} # a prefix for every path, for tests
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 home=$root/opt/aisled etc=$root/etc/aisled unit=$root/etc/systemd/system/aisled.service
 rules=$root/etc/udev/rules.d/99-aisled-coral.rules link=$root/usr/local/bin/aisled
-python=/usr/bin/python3 coral='' runtime='' uninstall=''
+python=/usr/bin/python3 coral='' runtime='' expert='' no_expert='' uninstall=''
 while [ $# -gt 0 ]; do
   case $1 in
     --python) python=${2:?--python needs a path}; shift ;;
     --coral) coral=$(realpath -e "${2:?--coral needs a .deb file}"); shift ;;
     --runtime) runtime=$(realpath -e "${2:?--runtime needs a wheel}"); shift ;;
+    --expert) expert=$(realpath -e "${2:?--expert needs a folder}"); shift ;;
+    --no-expert) no_expert=yes ;;
     --uninstall) uninstall=yes ;;
     -h | --help) usage; exit ;;
     *) usage >&2; exit 2 ;;
@@ -76,6 +80,11 @@ fi
 ln -sfn "$(basename "$fresh")" "$home/venv.new" && mv -T "$home/venv.new" "$home/venv"
 trap - EXIT
 ln -sfn "$home/venv/bin/aisled" "$link"
+
+# The service can read this folder in its sandbox, and `sudo aisled models fetch` writes here once it exists.
+mkdir -p "$home/expert"
+[ "$no_expert" ] || "$link" models fetch --to "$home/expert" ${expert:+--from "$expert"} ||
+  echo "The expert is not fetched, so accuracy is lower. All else works. Later, run: sudo aisled models fetch" >&2
 
 echo 'SUBSYSTEM=="apex", MODE="0660", GROUP="plugdev"' >"$rules"
 install -d -m 750 "$etc"

@@ -11,13 +11,35 @@ from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
 from edge_app.catalog.sources import read_sources
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.expert import find_expert
+from edge_app.inference.expert_loader import ExpertLoader
 from edge_app.render.sample_store import SampleStore
 from edge_app.updates import archive, keys
 from tests.rig import Rig
-from tests.support import Mosquitto, Subscriber, program
+from tests.support import Mosquitto, Subscriber, need, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fetched_expert(tmp_path_factory):
+    """Where the expert is, if it has been fetched. Tests and their processes do not find it unless they ask."""
+    path = find_expert()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AISLED_EXPERT_DIR", str(tmp_path_factory.mktemp("no-expert")))
+        yield path
+
+
+@pytest.fixture(scope="session")
+def expert(fetched_expert):
+    return ExpertLoader(models=need(fetched_expert, "the expert; run `aisled models fetch`").parent).expert
+
+
+@pytest.fixture
+def with_expert(expert, fetched_expert, monkeypatch):
+    """Whatever this test starts finds the expert."""
+    monkeypatch.setenv("AISLED_EXPERT_DIR", str(fetched_expert.parent))
 
 
 @pytest.fixture(scope="session")

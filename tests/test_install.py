@@ -5,12 +5,13 @@ import re
 import subprocess
 import sys
 
+from edge_app.cli.demo import free_port
 from tests.support import ROOT, need, program
 
 UNIT = ROOT / "systemd/aisled.service"
 
 
-def test_install_twice_run_the_demo_and_uninstall(tmp_path):
+def test_install_twice_run_the_demo_and_uninstall(tmp_path, with_expert, fetched_expert):
     need(os.environ.get("CI") or os.environ.get("AISLED_TEST_INSTALL"), "the package index; set AISLED_TEST_INSTALL=1")
     (stubs := tmp_path / "bin").mkdir()
     for name in ("apt-get", "groupadd", "useradd", "chown", "chgrp", "systemctl"):
@@ -20,16 +21,20 @@ def test_install_twice_run_the_demo_and_uninstall(tmp_path):
     (root / "run/systemd/system").mkdir(parents=True)
 
     def install(*options):
-        subprocess.run(
+        return subprocess.run(
             [ROOT / "systemd/install.sh", "--python", sys.executable, *options],
             env=env | {"AISLED_ROOT": root},
             check=True,
-        )
+            stderr=subprocess.PIPE,
+            text=True,
+        ).stderr
 
-    install()
+    env["HF_ENDPOINT"] = f"http://127.0.0.1:{free_port()}"  # a store with no internet
+    assert "The expert is not fetched" in install()
     (config := root / "etc/aisled/aisled.toml").write_text("the store's own")
     (state := root / "var/lib/aisled/state.db").write_text("the store's own")
-    install()
+    assert "The expert is not fetched" not in install("--expert", fetched_expert.parent)
+    assert (root / "opt/aisled/expert" / fetched_expert.name).stat().st_mode & 0o777 == 0o644
     (venv,) = (root / "opt/aisled").glob("venv-*")
     assert sum(path.lstat().st_size for path in venv.rglob("*")) < 400e6
     assert not [
@@ -42,6 +47,7 @@ def test_install_twice_run_the_demo_and_uninstall(tmp_path):
         [root / "usr/local/bin/aisled", "demo"], cwd=tmp_path, env=env, capture_output=True, text=True, check=True
     )
     assert "hazard open" in demo.stdout and (tmp_path / "calls").read_text().count("systemctl restart aisled") == 2
+    assert list(venv.rglob("edge_app/models/expert.zip"))
     install("--uninstall")
     assert {path for path in root.rglob("*") if not path.is_dir()} == {config, state}
     assert config.read_text() == state.read_text() == "the store's own"

@@ -6,18 +6,32 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from edge_app.cli.base import PATH, Commands, config_option, echo_table, json_option, models_option, threads_option
+from edge_app.cli.base import (
+    PATH,
+    Commands,
+    config_option,
+    echo_table,
+    expert_option,
+    json_option,
+    models_option,
+    note_missing_expert,
+    threads_option,
+)
 from edge_app.cli.bundle import bundle
 from edge_app.cli.catalog import catalog
+from edge_app.cli.models import models
 from edge_app.features import FEATURE_NAMES, feature_named
+
+if TYPE_CHECKING:
+    from edge_app.api import Analyzer
 
 TASKS = click.Choice(FEATURE_NAMES)
 task_option = click.option("--task", type=TASKS, required=True)
@@ -27,6 +41,7 @@ def analyzer_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         models_option,
         threads_option,
+        expert_option,
         click.option("--min-score", type=click.FloatRange(0.01, 1), help="In place of the detection threshold."),
         click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates that could be either."),
         click.option("--catalog", type=PATH, help="The catalogue that names products."),
@@ -35,7 +50,16 @@ def analyzer_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.group(cls=Commands, commands=[bundle, catalog])
+def open_analyzer(tasks: Sequence[str], use_expert: bool, **options: Any) -> "Analyzer":
+    from edge_app.api import Analyzer
+
+    analyzer = Analyzer(expert=use_expert, **options)
+    if any(feature_named(task).uses_expert for task in tasks):
+        note_missing_expert(analyzer.resources.expert_loader)
+    return analyzer
+
+
+@click.group(cls=Commands, commands=[bundle, catalog, models])
 @click.version_option(package_name="aisled")
 def main() -> None:
     """Floor hazards, shelf contents, barcodes and expiry dates from store cameras, over MQTT."""
@@ -50,20 +74,25 @@ def main() -> None:
 @main.command()
 @config_option
 @click.option("--replay", is_flag=True, help="Read files as fast as possible, and exit once every event is delivered.")
-def run(config: Path, replay: bool) -> None:
+@expert_option
+def run(config: Path, replay: bool, use_expert: bool) -> None:
     """Watch the cameras and publish what they see."""
     import cv2
 
+    from edge_app.core.config import Config
     from edge_app.daemon.process import serve
     from edge_app.daemon.service import Daemon
     from edge_app.features.config import load_config
 
+    def load() -> Config:
+        return load_config(config).model_copy(update={} if use_expert else {"expert": False})
+
     logging.getLogger("edge_app").setLevel(logging.INFO)
     cv2.setNumThreads(1)  # each camera has a thread already, and OpenCV's own add two thirds to a still frame's CPU
     if replay:
-        Daemon(load_config(config)).replay()
+        Daemon(load()).replay()
     else:
-        serve(config)
+        serve(load)
 
 
 @main.command()
@@ -77,10 +106,9 @@ def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None
     """Run a task on images, folders and videos."""
     if crop and feature_named(task).identify and not options["catalog"]:
         raise click.UsageError("--crop names one product, so it needs --catalog")
-    from edge_app.api import Analyzer
     from edge_app.cli.analyze import analyze_paths
 
-    if not analyze_paths(Analyzer(**options), task, crop, paths, as_json, draw):
+    if not analyze_paths(open_analyzer([task], **options), task, crop, paths, as_json, draw):
         raise SystemExit(1)
 
 
@@ -92,10 +120,9 @@ def analyze(task: str, paths: tuple[Path, ...], as_json: bool, draw: Path | None
 @analyzer_options
 def evaluate(task: str, folder: Path, split: str | None, as_json: bool, **options: Any) -> None:
     """Score a task on a labelled folder. Its catalog.csv, if it has one, stands in for --catalog."""
-    from edge_app.api import Analyzer
     from edge_app.cli.evaluate import score_folder
 
-    scores = score_folder(Analyzer(**options), task, folder, split)
+    scores = score_folder(open_analyzer([task], **options), task, folder, split)
     if as_json:
         click.echo(json.dumps(scores))
     else:
@@ -171,12 +198,11 @@ def doctor(config: Path, frames: Path | None) -> None:
 @analyzer_options
 def bench_(tasks: tuple[str, ...], image: Path | None, seconds: float, as_json: bool, **options: Any) -> None:
     """Time each task on this board, stage by stage."""
-    from edge_app.api import Analyzer
     from edge_app.cli.bench import time_features
     from edge_app.core.images import read_image
 
     names = [name for name in FEATURE_NAMES if name in tasks or not tasks]
-    timings = time_features(Analyzer(**options), names, read_image(image) if image else None, seconds)
+    timings = time_features(open_analyzer(names, **options), names, read_image(image) if image else None, seconds)
     if as_json:
         click.echo(json.dumps({task: asdict(one) for task, one in timings.items()}))
         return

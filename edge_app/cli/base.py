@@ -4,11 +4,15 @@ import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge_app.core.errors import AisledError
+
+if TYPE_CHECKING:
+    from edge_app.inference.expert import Expert
+    from edge_app.inference.expert_loader import ExpertLoader
 
 
 class Commands(click.Group):
@@ -42,6 +46,24 @@ threads_option = click.option(
 )
 config_option = click.option("--config", type=PATH, default="aisled.toml", show_default=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+expert_option = click.option(
+    "--expert/--no-expert", "use_expert", default=True, help="Default: use it if it is fetched."
+)
+
+
+def note_missing_expert(loader: "ExpertLoader") -> None:
+    """On standard error, and not to someone who has turned it off."""
+    if loader.state in ("missing", "broken"):
+        click.echo(f"Note: {loader.why_not}", err=True)
+
+
+def open_expert(use_expert: bool, threads: int | None, models: Path | None = None) -> "Expert | None":
+    from edge_app.inference.bundle import default_threads
+    from edge_app.inference.expert_loader import ExpertLoader
+
+    loader = ExpertLoader(use_expert, threads or default_threads(), models)
+    note_missing_expert(loader)
+    return loader.expert
 
 
 def printable(text: object) -> str:

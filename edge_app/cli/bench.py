@@ -12,6 +12,7 @@ from edge_app.core.images import resize
 from edge_app.core.timing import median_ms
 from edge_app.features import feature_named
 from edge_app.features.base import Task
+from edge_app.inference.expert import Expert
 from edge_app.inference.model import Model
 from edge_app.render.sample_store import SampleStore
 
@@ -41,10 +42,13 @@ def time_features(analyzer: Analyzer, names: Sequence[str], image: Image | None,
             analyzer.resources.build_catalog(store.write_catalog(Path(scratch)), Path(scratch, "catalog"))
         tasks = {name: analyzer.task(name) for name in names}
     frames = {name: sample_frame(name, store) if image is None else image for name in names}
-    return {name: _time_task(task, analyzer.bundle.loaded, frames[name], seconds) for name, task in tasks.items()}
+    models: dict[str, Model | Expert] = dict(analyzer.bundle.loaded)
+    if any(feature_named(name).uses_expert for name in names) and analyzer.resources.expert:
+        models["expert"] = analyzer.resources.expert
+    return {name: _time_task(task, models, frames[name], seconds) for name, task in tasks.items()}
 
 
-def _time_task(task: Task, models: Mapping[str, Model], image: Image, seconds: float) -> Timing:
+def _time_task(task: Task, models: Mapping[str, Model | Expert], image: Image, seconds: float) -> Timing:
     findings = len(task(image))
     before, start = {name: model.seconds for name, model in models.items()}, time.perf_counter()
     ms = median_ms(lambda: task(image), seconds)

@@ -31,6 +31,7 @@ from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.features import feature_named
 from edge_app.features.config import load_config
+from edge_app.inference.expert_loader import ExpertLoader
 from edge_app.mqtt.client import connected_client
 from edge_app.render.sample_store import SampleStore
 from edge_app.updates.slots import Slots
@@ -81,7 +82,7 @@ def examine(path: Path, pictures: Path) -> Iterator[Verdict]:
         yield _checked(f"camera {camera.name}", partial(doctor.camera, camera))
     for part in ("broker", "disk", "clock", "models"):
         yield _checked(part, getattr(doctor, part))
-    for part in ("catalogue", "accelerator", "speed") if doctor.engine else ():
+    for part in ("catalogue", "accelerator", "expert", "speed") if doctor.engine else ():
         yield _checked(part, getattr(doctor, part))
 
 
@@ -146,7 +147,8 @@ class Doctor:
     def models(self) -> str:
         slots = Slots(self._config)
         self._config = slots.configured(slots.read().active)
-        self.engine = Engine(self._config)
+        # No frame waits for the expert, so it is left out of the tasks that `speed` times.
+        self.engine = Engine(self._config.model_copy(update={"expert": False}))
         return f"{', '.join(self.engine.bundle.loaded)} load from {self.engine.bundle.folder}"
 
     def catalogue(self) -> str:
@@ -163,6 +165,17 @@ class Doctor:
         if (why := self.engine.bundle.cpu_because) and self._config.accelerator == "auto":
             raise Advice(f"the models run on the CPU: {why}")
         return "CPU" if why else "Edge TPU"
+
+    def expert(self) -> str:
+        assert self.engine
+        if not self.engine.expert_loader:
+            return "none of the tasks uses it"
+        loader = ExpertLoader(self._config.expert, models=self.engine.bundle.folder)
+        if loader.expert:
+            return f"{median_ms(partial(loader.expert, SampleStore().shelf()), TIMING_S, 1):.0f} ms a second look"
+        if loader.state == "off":
+            return str(loader.why_not)
+        raise (Advice if loader.state == "missing" else AisledError)(loader.why_not)
 
     def speed(self) -> str:
         assert self.engine

@@ -216,6 +216,9 @@ class Config(Site):
     models: File | None = None
     threads: Annotated[int, Field(ge=1, le=64)] | None = None
     accelerator: Literal["auto", "cpu"] = "auto"
+    expert: bool = True
+    expert_cpu: float = Field(0.5, ge=0.01, le=1)
+    """The share of one core that the expert may take in the long run."""
     closed_hours: tuple[time, time] | None = None
     outbox_mb: float = Field(16, gt=0, le=1000)
     alerts: Alerts = Alerts()

@@ -133,6 +133,16 @@ class Update(Payload):
     size: int = Field(gt=0, le=10**9)
 
 
+class ExpertHealth(Payload):
+    """Whether the large model gives its second looks."""
+
+    state: str
+    """`on`, `off`, `missing` or `broken`."""
+    reason: str | None = None
+    waiting: int = 0
+    """Second looks that have been asked for and not yet taken."""
+
+
 class Health(Payload):
     """A device's report on itself."""
 
@@ -144,6 +154,8 @@ class Health(Payload):
     cameras: dict[str, CameraHealth]
     accelerator: Literal["cpu", "edgetpu"]
     accelerator_reason: str | None = None
+    expert: ExpertHealth | None = None
+    """Null when no task of this device would use it."""
     versions: dict[str, str]
     bundle: BundleHealth
     references: int

@@ -9,6 +9,7 @@ from edge_app.features import feature_named
 from edge_app.features.base import Task
 from edge_app.features.resources import Resources
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.expert_loader import ExpertLoader
 
 DEVICE_CATALOG = "added.catalog"
 
@@ -21,11 +22,19 @@ class Engine:
         if config.accelerator == "cpu":
             cpu_because = 'the config sets accelerator = "cpu"'
         self.bundle = Bundle(config.models, config.threads, cpu_because)
-        urgent = Resources(self.bundle)
+        # One thread, so that the expert's worker alone pays for it, and the other cores stay with the cameras.
+        loader = ExpertLoader(config.expert, threads=1, models=self.bundle.folder)
+        urgent = Resources(self.bundle, expert_loader=loader)
         routine = Resources(
-            self.bundle, config.catalog, device_changes=config.state_dir / DEVICE_CATALOG, between_calls=give_way
+            self.bundle,
+            config.catalog,
+            expert_loader=loader,
+            device_changes=config.state_dir / DEVICE_CATALOG,
+            between_calls=give_way,
         )
         features = [feature_named(name) for camera in config.camera for name in camera.tasks]
+        self.expert_loader = loader if any(feature.uses_expert for feature in features) else None
+        """None when no task would use the expert."""
         uses_catalog = config.catalog and any(feature.catalog != "unused" for feature in features)
         self.library = routine.library if uses_catalog else None
         self.tasks: dict[str, dict[str, Task]] = {camera.name: {} for camera in config.camera}

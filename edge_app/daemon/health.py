@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from edge_app.cameras.feed import Feed
-from edge_app.core.payloads import CameraHealth, Health
+from edge_app.core.payloads import CameraHealth, ExpertHealth, Health
 from edge_app.daemon import system
 from edge_app.daemon.inbox import Inbox
 from edge_app.daemon.loader import CRASHED
@@ -61,8 +61,16 @@ class HealthReporter:
             problems.append("another device has this store and device name; rename one")
         if self._pipeline.engine.bundle.cpu_because == CRASHED:
             problems.append(CRASHED)
+        if (expert := self._expert()) and expert.state == "broken":
+            problems.append(expert.reason)
         problems += [f"{part} is stuck" for part in self._stuck_parts()]
         return [problem for problem in problems if problem]
+
+    def _expert(self) -> ExpertHealth | None:
+        loader = self._pipeline.engine.expert_loader
+        if not loader:
+            return None
+        return ExpertHealth(state=loader.state, reason=loader.why_not, waiting=self._pipeline.workers.expert.waiting)
 
     def report(self) -> None:
         now, engine, outbox = time.monotonic(), self._pipeline.engine, self._journal.outbox
@@ -76,6 +84,7 @@ class HealthReporter:
             cameras={name: self._camera(one, alerts, seconds) for name, one in self._pipeline.watchers.items()},
             accelerator="cpu" if engine.bundle.cpu_because else "edgetpu",
             accelerator_reason=engine.bundle.cpu_because,
+            expert=self._expert(),
             versions={"aisled": self._version, "models": engine.bundle.name},
             bundle=self._updater.health(),
             references=len(engine.library.references) if engine.library else 0,

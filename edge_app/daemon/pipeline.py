@@ -26,7 +26,7 @@ class Pipeline:
         _close_unwatched_alerts(journal, {camera.name: camera for camera in config.camera})
         self.watchers: dict[str, Watcher] = {}
         for camera in config.camera:
-            runners = [Runner(feature_named(task), config, camera, journal, engine) for task in camera.tasks]
+            runners = [Runner(feature_named(task), config, camera, journal, engine, workers) for task in camera.tasks]
             self.watchers[camera.name] = Watcher(camera, config.alerts, runners, workers, journal)
         self.runners = [runner for watcher in self.watchers.values() for runner in watcher.runners.values()]
         self._poses = Poses()

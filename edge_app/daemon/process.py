@@ -4,14 +4,13 @@ import logging
 import os
 import signal
 import time
-from pathlib import Path
+from collections.abc import Callable
 
 from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.service import HUNG_S, Daemon
-from edge_app.features.config import load_config
 
 log = logging.getLogger(__name__)
 POLL_S = 0.1
@@ -22,18 +21,18 @@ GIVE_UP_S = 120
 """With no watchdog to restart it, a hung daemon exits after this long."""
 
 
-def serve(path: Path) -> None:
+def serve(load_config: Callable[[], Config]) -> None:
     """Run until SIGTERM or SIGINT. SIGHUP loads the config again, and a bad one leaves the old in force."""
     signals: list[int] = []
     system.keep_the_heap_small()
-    daemon = Daemon(config := load_config(path))
+    daemon = Daemon(config := load_config())
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
     while True:
         system.return_memory()
         with daemon:
             system.notify_systemd("READY=1")
-            new = _supervise(daemon, path, signals)
+            new = _supervise(daemon, load_config, signals)
             system.notify_systemd("RELOADING=1" if new else "STOPPING=1")
         if not new:
             return
@@ -47,7 +46,7 @@ def serve(path: Path) -> None:
             daemon = Daemon(config)
 
 
-def _supervise(daemon: Daemon, path: Path, signals: list[int]) -> Config | None:
+def _supervise(daemon: Daemon, load_config: Callable[[], Config], signals: list[int]) -> Config | None:
     """Returns the config to go on with, or None to stop."""
     watchdog, fed = system.watchdog_seconds(), 0.0
     while True:
@@ -63,7 +62,7 @@ def _supervise(daemon: Daemon, path: Path, signals: list[int]) -> Config | None:
             if signals.pop() != signal.SIGHUP:
                 return None
             try:
-                Engine(config := load_config(path), "this is a trial load")
+                Engine(config := load_config(), "this is a trial load")
                 return config
             except AisledError as error:
                 log.error("the old config stays in force: %s", error)

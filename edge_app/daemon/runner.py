@@ -2,13 +2,16 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 
 from edge_app.core.alerts import AlertBook
 from edge_app.core.config import Camera, Config
 from edge_app.core.outbox import Outbox
 from edge_app.core.scene import Scene
 from edge_app.core.state import State
+from edge_app.daemon.desk import Desk
 from edge_app.daemon.engine import Engine
+from edge_app.daemon.workers import Work, Workers
 from edge_app.features.base import AnyFeature, Tracker, TrackerSetup
 
 log = logging.getLogger(__name__)
@@ -40,15 +43,21 @@ class Runner:
 
     tracker: Tracker
 
-    def __init__(self, feature: AnyFeature, config: Config, camera: Camera, journal: Journal, engine: Engine):
+    def __init__(
+        self, feature: AnyFeature, config: Config, camera: Camera, journal: Journal, engine: Engine, workers: Workers
+    ):
         self.feature, self._camera, self._journal = feature, camera, journal
         self._settings = feature.settings.of(config, camera)
+        self._new_desk = partial(Desk, workers, feature, self._guarded)
+        self._desk = self._new_desk()
         self.status = RunnerStatus()
         """Replaced whole, so any thread may read it."""
         self.attach(engine)
 
     def attach(self, engine: Engine) -> None:
         """Start the tracker afresh on these models. It takes up the open alerts, as after a restart."""
+        self._desk.close()
+        self._desk = self._new_desk()
         tasks = engine.tasks[self._camera.name]
         setup = TrackerSetup(
             camera=self._camera,
@@ -59,17 +68,23 @@ class Runner:
             book=self._journal.book,
             state=self._journal.state,
             outbox=self._journal.outbox,
+            expert_desk=self._desk,
         )
         self.tracker = self.feature.make_tracker(setup)
 
     def analyse(self, scene: Scene) -> None:
+        if self._guarded(partial(self.tracker.update, scene)):
+            self.status = replace(self.status, frames=self.status.frames + 1, failure=None)
+
+    def _guarded(self, work: Work) -> bool:
+        """Whether the work went well. A failure is counted and shown in `health`."""
         before, name = self.status, self.feature.name
         try:
-            self.tracker.update(scene)
+            work()
         except Exception as error:
             if not before.failure and before.errors < MOST_LOGGED_ERRORS:
                 log.exception("camera %s: the %s task failed", self._camera.name, name)
             failure = f"the {name} task failed with {type(error).__name__}; see the log"
             self.status = replace(before, errors=before.errors + 1, failure=failure)
-        else:
-            self.status = replace(before, frames=before.frames + 1, failure=None)
+            return False
+        return True

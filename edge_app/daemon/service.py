@@ -40,7 +40,7 @@ class Daemon:
     """As a context manager it watches the cameras in the background until the block ends."""
 
     def __init__(self, config: Config):
-        self.config, self._workers = config, Workers()
+        self.config, self._workers = config, Workers(config.expert_cpu)
         self._feeds: dict[str, Feed] = {}
         with ExitStack() as stack:
             state = State(config.state_dir)
@@ -78,7 +78,7 @@ class Daemon:
         self._connect()
         for camera in self.config.camera:
             self._feeds[camera.name] = Feed(camera, partial(self._deliver, camera.name), self._workers.stopping)
-        self._threads = [*self._workers, *self._feeds.values(), self._updater, self._timer]
+        self._threads = [*self._workers, self._workers.expert, *self._feeds.values(), self._updater, self._timer]
         for thread in self._threads:
             thread.start()
         return self

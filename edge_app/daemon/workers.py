@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from edge_app.daemon.expert_worker import CpuBudget, ExpertWorker
 from edge_app.features.base import AnyFeature
 
 log = logging.getLogger(__name__)
@@ -80,15 +81,17 @@ class Worker(threading.Thread):
 
 
 class Workers:
-    """One checks each camera's view, one runs the urgent features, and one runs the rest."""
+    """One checks each camera's view, one runs the urgent features, and one runs the rest. The expert has its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, expert_cpu: float = 1) -> None:
         self.stopping = threading.Event()
         self.views = Worker("views", self.stopping)
         self.urgent = Worker("urgent", self.stopping)
         self.routine = Worker("routine", self.stopping)
+        self.expert = ExpertWorker(CpuBudget(expert_cpu), self._wait_for_urgent_frames, self.stopping)
 
     def __iter__(self) -> Iterator[Worker]:
+        """Those that take frames. The expert's is not among them: it may rightly be held up for long."""
         return iter((self.views, self.urgent, self.routine))
 
     def of(self, feature: AnyFeature) -> Worker:
@@ -99,11 +102,17 @@ class Workers:
         self.routine.heartbeat = time.monotonic()
         if self.stopping.is_set():
             raise SystemExit  # ends the worker's scan, and nothing else
+        self._wait_for_urgent_frames()
+
+    def _wait_for_urgent_frames(self) -> None:
         if not self.urgent.idle.is_set():
             self.urgent.idle.wait(GIVE_WAY_S)
 
     def drain(self) -> None:
         """Run all waiting work on the caller's thread, always in one order. A replay does so, and starts no threads."""
-        for worker in self:
-            while worker.step():
-                pass
+        while True:
+            for worker in self:
+                while worker.step():
+                    pass
+            if not self.expert.step():
+                return

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
@@ -31,12 +32,24 @@ Task: TypeAlias = Callable[[Image], Sequence[Finding]]
 """Turns a frame into findings. It knows nothing of cameras, time or MQTT."""
 TaskT = TypeVar("TaskT", bound=Task)
 OtherT = TypeVar("OtherT")
+AnswerT = TypeVar("AnswerT")
 SettingsT = TypeVar("SettingsT", bound=Settings)
 RequestT = TypeVar("RequestT", bound=Request)
 
 LONGEST_STEP_FRAMES = 2
 LONGEST_STEP_S = 1
 """A frame stands for at most this long, or two frames if that is longer. Skipped frames are evidence of nothing."""
+
+
+class ExpertDesk(Protocol):
+    """Where a tracker hands over work that calls the expert, which is too slow to wait for between two frames."""
+
+    def ask(self, work: Callable[[], AnswerT], then: Callable[[AnswerT], object] | None = None) -> Future[AnswerT]:
+        """`work` runs on the expert's thread, so it touches none of the tracker's state. Keep it to a few calls.
+
+        `then` gets the answer on the tracker's own thread, whether or not more frames come. The tracker may cancel
+        the job, and so may the daemon when too many wait. In a replay, all is done before the next frame.
+        """
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,7 @@ class TrackerSetup(Generic[TaskT, SettingsT]):
     """For opening the feature's own tables."""
     outbox: Outbox
     """For the feature's own retained topics."""
+    expert_desk: ExpertDesk
 
     @property
     def longest_step_s(self) -> float:
@@ -118,6 +132,8 @@ class Feature(Generic[TaskT, SettingsT]):
     name: str
     """As in `--task` and a camera's `tasks`."""
     models: tuple[str, ...]
+    uses_expert: bool = False
+    """Whether it is more accurate with the expert. Users are then told when that is missing."""
     settings: type[SettingsT]
     make_task: Callable[[Resources, SettingsT], TaskT]
     make_tracker: Callable[[TrackerSetup[TaskT, SettingsT]], Tracker]

@@ -10,6 +10,8 @@ from edge_app.catalog.library import Library
 from edge_app.catalog.sources import read_sources
 from edge_app.catalog.store import Item, by_gtin, open_catalog
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.expert import Expert
+from edge_app.inference.expert_loader import ExpertLoader
 from edge_app.inference.model import Model
 
 
@@ -21,12 +23,13 @@ class Resources:
         bundle: Bundle,
         catalog: Path | None = None,
         *,
+        expert_loader: ExpertLoader,
         device_changes: Path | None = None,
         min_score: float | None = None,
         between_calls: Callable[[], object] = lambda: None,
     ):
         """`device_changes` is the daemon's own catalogue file. `between_calls` is called before each model call."""
-        self.bundle, self.catalog = bundle, catalog
+        self.bundle, self.catalog, self.expert_loader = bundle, catalog, expert_loader
         self.min_score = min_score
         """The user's threshold for findings, in place of each model's own."""
         self._device_changes, self._between_calls = device_changes, between_calls
@@ -36,6 +39,11 @@ class Resources:
         if name not in self._models:
             self._models[name] = self.bundle.model(name, self._between_calls)
         return self._models[name]
+
+    @property
+    def expert(self) -> Expert | None:
+        """None when it is not fetched, is turned off or does not load."""
+        return self.expert_loader.expert
 
     @cached_property
     def library(self) -> Library:

@@ -10,11 +10,20 @@ from edge_app.inference import edgetpu
 from edge_app.inference.manifest import SHIPPED, Manifest
 from edge_app.inference.model import Model
 
+MOST_THREADS = 4
+"""A Pi's cores. The models are too small to gain from more."""
+
+
+def default_threads() -> int:
+    return min(os.cpu_count() or 1, MOST_THREADS)
+
 
 class Bundle:
+    """Loads each model of a folder by name, for the Edge TPU or the CPU."""
+
     def __init__(self, folder: Path | None = None, threads: int | None = None, cpu_because: str | None = None):
         """Uses the Edge TPU where it works, unless `cpu_because` gives a reason not to."""
-        self.folder, self.threads = folder or SHIPPED, threads or min(os.cpu_count() or 1, 4)
+        self.folder, self.threads = folder or SHIPPED, threads or default_threads()
         self.manifest = Manifest.load(self.folder)
         self.name = hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()[:12]
         self.cpu_because = cpu_because or edgetpu.why_not(self.folder, self.manifest)

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,16 +31,19 @@ SYSTEM_FOLDER = Path("/opt/aisled/expert")
 
 
 def expert_folders() -> list[Path]:
-    """Where the expert is looked for. `aisled models fetch` writes to the first."""
+    """Where the expert is looked for. `aisled models fetch` writes to the first, except on a device."""
     if named := os.environ.get("AISLED_EXPERT_DIR"):
         return [Path(named)]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    # Unlike Path.home, this does not fail for a user who has no home, as in many containers.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     return [cache / "aisled", SYSTEM_FOLDER]
 
 
-def find_expert() -> Path | None:
+def find_expert(models: Path | None = None) -> Path | None:
+    """A fetched copy comes before one in a folder of `models`, so that fetching always mends a damaged one."""
+    paths = [folder / FILE_NAME for folder in [*expert_folders(), models] if folder]
     # Unlike Path.is_file, this takes a folder that may not be entered for one that lacks the file.
-    return next((folder / FILE_NAME for folder in expert_folders() if os.access(folder / FILE_NAME, os.R_OK)), None)
+    return next((path for path in paths if os.access(path, os.R_OK)), None)
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,20 @@ class Expert:
     digest = DIGEST
 
     def __init__(self, path: Path, threads: int = 1):
-        if sha256_of(path) != DIGEST:
-            raise AisledError(f"the expert {path} is damaged (its hash is wrong); run `aisled models fetch`")
-        # LiteRT's newer CompiledModel would hold Python's lock for the whole call, and so stop every camera.
-        interpreter = runtime().Interpreter(model_path=str(path), num_threads=threads)
-        with first_use_quietly():
-            interpreter.allocate_tensors()
+        try:
+            if sha256_of(path) != DIGEST:
+                raise AisledError(f"the expert {path} is damaged (its hash is wrong); run `aisled models fetch`")
+            # LiteRT's newer CompiledModel would hold Python's lock for the whole call, and so stop every camera.
+            interpreter = runtime().Interpreter(model_path=str(path), num_threads=threads)
+            with first_use_quietly():
+                interpreter.allocate_tensors()
+        except OSError as error:
+            raise AisledError(f"the expert {path} cannot be read ({error.strerror}); check the disk") from None
+        except (ValueError, RuntimeError) as error:
+            cause = " ".join(str(error).split())
+            raise AisledError(f"the expert does not load ({cause}); it needs ai-edge-litert") from None
+        self.seconds = 0.0
+        """What callers have spent in the runtime so far."""
         self._run = interpreter.get_signature_runner()
         self._turn = threading.Lock()
         _release_mapped_pages(path)
@@ -80,7 +92,9 @@ class Expert:
         """A BGR picture of any size, which is squashed to the square input."""
         patches = as_patches(resize(image, (SIDE, SIDE)))
         with self._turn:
+            start = time.perf_counter()
             outputs = self._run(patches=patches)
+            self.seconds += time.perf_counter() - start
         pooled = outputs.pop("pooled")[0]
         return ExpertView(pooled=pooled, **{name: one.reshape(GRID, GRID, WIDTH) for name, one in outputs.items()})
 

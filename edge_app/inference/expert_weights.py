@@ -35,12 +35,13 @@ GAP_LIST = TypeAdapter(list[Gap])
 class Checkpoint:
     """A float32 safetensors file, read one tensor at a time so that a small device has the memory for it."""
 
-    def __init__(self, file: BinaryIO):
+    def __init__(self, file: BinaryIO, left_out: int = 0):
+        """`left_out` is how many bytes this copy lacks, straight after its header."""
         self._file = file
         file.seek(0)
         header_length = int.from_bytes(file.read(8), "little")
         self._tensors = json.loads(file.read(header_length))
-        self._start = file.tell()
+        self._start = file.tell() - left_out
 
     def read(self, gap: Gap) -> Array:
         name, _, piece = gap.name.partition("#")

@@ -1,4 +1,4 @@
-"""The bundle file: a ZIP of models and perhaps a catalogue, with a signed table of contents."""
+"""The bundle file: a ZIP of models, and perhaps a catalogue and the expert, with a signed table of contents."""
 
 import json
 import shutil
@@ -19,6 +19,7 @@ from edge_app.catalog.store import open_catalog
 from edge_app.core.errors import AisledError
 from edge_app.core.files import sha256_of, sync
 from edge_app.core.images import encode
+from edge_app.inference import expert
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.manifest import MANIFEST
 from edge_app.updates import known_answers
@@ -47,13 +48,16 @@ class Member(BaseModel):
 class Contents(BaseModel):
     """`bundle.json`, which the signature covers."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """2 if it carries the expert. One that does not stays at 1, so that older devices still take it."""
     version: int = Field(ge=1, lt=2**53)
     embedder: str
     files: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$")], Member]
 
 
-def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Path | None) -> Contents:
+def pack(
+    output: Path, version: int, key: Path, models: Path | None, catalog: Path | None, with_expert: bool = False
+) -> Contents:
     from edge_app.render.sample_store import SampleStore
     from edge_app.updates import keys
 
@@ -64,6 +68,8 @@ def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Pa
         bundle.manifest.save(folder)
         for file in (file for entry in bundle.manifest.models.values() for file in (entry.cpu, entry.edgetpu) if file):
             (folder / file.file).write_bytes(file.read(bundle.folder))
+        if with_expert:
+            _copy_expert(bundle.folder, folder)
         if catalog:
             with open_catalog(catalog):
                 shutil.copyfile(catalog, folder / CATALOG)
@@ -75,14 +81,22 @@ def pack(output: Path, version: int, key: Path, models: Path | None, catalog: Pa
             path.name: Member(size=path.stat().st_size, sha256=sha256_of(path)) for path in sorted(folder.iterdir())
         }
         _check_size(output, sum(member.size for member in files.values()))
-        contents = Contents(version=version, embedder=embedder.name, files=files)
+        contents = Contents(format=2 if with_expert else 1, version=version, embedder=embedder.name, files=files)
         with zipfile.ZipFile(partial := output.with_name(f"{output.name}.part"), "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(CONTENTS, text := contents.model_dump_json(indent=2).encode())
             archive.writestr(SIGNATURE, signer.sign(text).signature)
             for name in files:
-                archive.write(folder / name, name)
+                # Deflating the expert's weights takes many seconds and saves little.
+                archive.write(folder / name, name, zipfile.ZIP_STORED if name == expert.FILE_NAME else None)
     partial.replace(output)
     return contents
+
+
+def _copy_expert(models: Path, folder: Path) -> None:
+    path = expert.find_expert(models)
+    if not path or sha256_of(path) != expert.DIGEST:
+        raise AisledError("there is no sound copy of the expert to pack; run `aisled models fetch` first")
+    shutil.copyfile(path, folder / expert.FILE_NAME)
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -138,6 +152,9 @@ def _contents(archive: zipfile.ZipFile, path: Path, trusted: list[str] | None) -
         or MANIFEST not in contents.files
     ):
         raise AisledError(f"{path} holds other files than it lists; pack it again")
+    carried = contents.files.get(expert.FILE_NAME)
+    if contents.format == 2 and not (carried and carried.sha256 == expert.DIGEST):
+        raise AisledError(f"{path} carries another expert than this aisled uses; pack it with this device's version")
     return contents
 
 

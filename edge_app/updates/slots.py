@@ -15,6 +15,7 @@ from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.core.files import replace_file, sync
 from edge_app.features import feature_named
+from edge_app.inference import expert
 from edge_app.inference.manifest import Manifest
 from edge_app.updates import known_answers
 from edge_app.updates.archive import CATALOG, read_contents, unpack
@@ -92,6 +93,7 @@ class Slots:
                 if (contents := unpack(path, trusted, incoming)).version != version:
                     raise AisledError(f"{path} changed while it was read; try again")
                 self._check_fit(incoming, contents.embedder, self.configured(pointer.active).catalog)
+                _keep_expert(self.folder / str(pointer.active), incoming)
                 known_answers.check_answers(incoming, self._config.accelerator == "auto")
                 sync(incoming)
                 incoming.rename(home)
@@ -137,3 +139,10 @@ class Slots:
             if pointer.active == version:
                 for name, value in changes.items():
                     setattr(pointer, name, value)
+
+
+def _keep_expert(active: Path, incoming: Path) -> None:
+    """The expert is sent once: a later bundle that lacks it shares the active one's file."""
+    carried, kept = active / expert.FILE_NAME, incoming / expert.FILE_NAME
+    if carried.exists() and not kept.exists():
+        kept.hardlink_to(carried)

@@ -9,6 +9,8 @@ import pytest
 
 from edge_app import AisledError, load_config
 from edge_app.daemon.engine import Engine
+from edge_app.inference.expert import FILE_NAME
+from edge_app.inference.expert_loader import ExpertLoader
 from edge_app.inference.manifest import SHIPPED, Manifest, ModelFile
 from edge_app.render.sample_store import SPILL_BOX
 from edge_app.updates import archive, keys
@@ -65,7 +67,8 @@ def test_the_commands(tmp_path, config, key, packed):
         ({"hazard.tflite": b"other"}, False, {}, "hazard.tflite .* is altered"),
         ({"extra": b"x"}, False, {}, "other files"),
         ({"../../escape": b"x"}, True, {}, "not allowed"),
-        ({}, True, {"format": 2}, "upgrade aisled"),
+        ({}, True, {"format": 3}, "upgrade aisled"),
+        ({}, True, {"format": 2}, "another expert"),
         ({}, True, {"files": {"manifest.json": {"size": 10**10, "sha256": ""}}}, "limit for a bundle"),
         ({"answers.json": b"{}"}, True, {}, "known-answer"),
         ({"manifest.json": b"{}"}, True, {}, "which this device needs"),
@@ -165,3 +168,21 @@ def test_a_bundle_that_the_daemon_dies_on_twice_is_withdrawn(tmp_path, store, tr
         "failed": 5,
         "error": "the daemon died twice on it",
     }
+
+
+def test_a_bundle_carries_the_expert_once_and_a_rollback_takes_it_away(tmp_path, trusted, key, expert, fetched_expert):
+    def expert_state():
+        return ExpertLoader(models=slots.configured(slots.read().active).models).state
+
+    slots = Slots(load_config(write_config(tmp_path, [camera("/dev/video0")], trusted_keys=trusted)))
+    with pytest.raises(AisledError, match="aisled models fetch"):
+        archive.pack(tmp_path / "1.bundle", 1, key, None, None, with_expert=True)
+    models = shutil.copytree(SHIPPED, tmp_path / "models", ignore=shutil.ignore_patterns("checkpoints"))
+    (models / FILE_NAME).symlink_to(fetched_expert)
+    assert archive.pack(tmp_path / "1.bundle", 1, key, models, None, with_expert=True).format == 2
+    assert archive.pack(tmp_path / "2.bundle", 2, key, models, None).format == 1
+    slots.install(tmp_path / "1.bundle")
+    slots.install(tmp_path / "2.bundle")
+    assert slots.versions() == [2] and expert_state() == "on"
+    slots.roll_back("a test")
+    assert expert_state() == "missing"

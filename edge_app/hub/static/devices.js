@@ -17,12 +17,14 @@ function device(key, { health, watching }) {
     ["Up for", duration(health.uptime_s)],
     ["Temperature", health.temperature_c === null ? "not reported" : `${health.temperature_c.toFixed(0)} °C`],
     ["Runs on", health.accelerator === "cpu" ? "CPU" : "Edge TPU"],
+    ["Expert", health.expert?.state ?? "not used"],
     ["Bundle", health.bundle.version ? `${health.bundle.version}${health.bundle.on_trial ? " (on trial)" : ""}` : "as installed"],
     ["Version", health.versions.aisled],
     ["Events waiting", health.queue_depth],
   ];
   const problems = health && [
     ...health.problems,
+    health.expert?.state === "missing" && health.expert.reason,
     health.bundle.failed && `bundle ${health.bundle.failed}: ${health.bundle.error}`,
     !health.clock_synced && "the clock is not synchronised",
   ].filter(Boolean);
