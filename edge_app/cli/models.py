@@ -35,6 +35,6 @@ def fetch(source: Path | None, folder: Path | None) -> None:
         path = fetch_expert(folder or default, source, show)
     click.echo(f"The expert is at {path}")
     if for_service and path.parent == SYSTEM_FOLDER:
-        click.echo("To let the service use it, run: sudo systemctl restart aisled")
+        click.echo("To let the service use it, run: sudo systemctl reload aisled")
     elif for_service and not folder:
         click.echo(f"To give it to the service too, run: sudo aisled models fetch --from {path.parent}")

@@ -17,6 +17,7 @@ BENCHMARKS = {
     "catalog": "catalog.large_catalogues",
     "refinements": "catalog.refinements",
     "smart-inference": "smart_inference.compare",
+    "expert": "expert.costs",
     "daemon": "daemon.through_the_daemon",
     "fleet": "fleet.five_hundred_devices",
 }
