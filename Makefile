@@ -6,11 +6,12 @@ BIN = .venv/bin
 demo: .venv/device
 	$(BIN)/aisled demo
 
+# Many tests wait for a daemon or a broker, so four processes keep two cores busy.
 test: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=4 --dist=worksteal
 
 # The long fault tests: 200 kills, 500 reconnects and the soak.
 faults: .venv/test

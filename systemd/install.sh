@@ -51,11 +51,13 @@ apt-get update
 apt-get install -y --no-install-recommends python3-venv python3-dev g++
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
   fail "$python is older than 3.11; install a newer Python and name it with --python"
-shared='' numpy=numpy
+shared='' numpy=numpy opencv=opencv-python-headless
 if [ "$python" = /usr/bin/python3 ] && apt-cache show python3-picamera2 >/dev/null 2>&1; then
   apt-get install -y --no-install-recommends python3-picamera2
   # picamera2's compiled parts work only with the NumPy that they were built for.
   shared=--system-site-packages numpy=$("$python" -c 'import numpy; print("numpy==" + numpy.__version__)')
+  # On Bookworm that is NumPy 1, which OpenCV dropped in 4.12.
+  case $numpy in numpy==1.*) opencv='opencv-python-headless<4.12' ;; esac
 fi
 [ -z "$coral" ] || apt-get install -y "$coral"
 
@@ -71,7 +73,7 @@ trap 'rm -rf "$fresh"' EXIT
 chmod 755 "$fresh"
 "$python" -m venv $shared "$fresh"
 # A card may be cloned to another board, so hnswlib is not tuned to this one.
-HNSWLIB_NO_NATIVE=1 "$fresh/bin/pip" install --prefer-binary "$checkout" "$numpy"
+HNSWLIB_NO_NATIVE=1 "$fresh/bin/pip" install --prefer-binary "$checkout" "$numpy" "$opencv"
 if [ "$runtime" ]; then
   "$fresh/bin/pip" uninstall -y ai-edge-litert
   "$fresh/bin/pip" install --prefer-binary "$runtime" "$checkout" --no-deps

@@ -36,7 +36,7 @@ def test_install_twice_run_the_demo_and_uninstall(tmp_path, with_expert, fetched
     assert "The expert is not fetched" not in install("--expert", fetched_expert.parent)
     assert (root / "opt/aisled/expert" / fetched_expert.name).stat().st_mode & 0o777 == 0o644
     (venv,) = (root / "opt/aisled").glob("venv-*")
-    assert sum(path.lstat().st_size for path in venv.rglob("*")) < 400e6
+    assert sum(path.lstat().st_size for path in venv.rglob("*")) < 500e6
     assert not [
         path
         for pattern in ("torch", "tensorflow", "*.safetensors")

@@ -3,7 +3,6 @@
 import base64
 import json
 import subprocess
-import sys
 
 import cv2
 import pytest
@@ -128,20 +127,10 @@ def test_a_pose_over_mqtt_reaches_the_alert(tmp_path, store, broker, heard):
         assert heard.event("hazard")["pose"]["y"] == 5
 
 
-def test_the_examples(tmp_path, store, broker, heard):
-    scene = Scene(tmp_path / "scene", store.floor(SPILL_BOX))
-    config = write_config(tmp_path, [scene.camera(mount="moving")], broker.url)
-    robot = subprocess.run(
-        [sys.executable, ROOT / "examples/robot.py", scene.folder / "now.jpg", config], capture_output=True, check=True
-    )
-    assert robot.stdout.startswith(b"spill") and heard.event("hazard")["pose"]["y"] == 4
-    with subprocess.Popen(
-        [sys.executable, ROOT / "examples/subscriber.py", "127.0.0.1", str(broker.port)], stdout=subprocess.PIPE
-    ) as one:
-        try:
-            assert one.stdout.readline().startswith(b"hazard at aisle-7 floor")
-        finally:
-            one.kill()
+def test_the_examples_are_those_that_the_released_manual_is_tested_with():
+    released = ROOT / "tests/released/f3cb25f/docs"
+    for name in ("robot.py", "subscriber.py"):
+        assert (ROOT / "examples" / name).read_text() == (released / name).read_text(), f"give {name} its own test"
 
 
 def test_the_demo():

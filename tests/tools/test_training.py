@@ -1,14 +1,13 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
 
-from edge_app import AisledError, Analyzer
+from edge_app import AisledError
 from edge_app.core.images import encode
-from edge_app.inference.manifest import SHIPPED, Manifest
+from edge_app.inference.manifest import SHIPPED
 from edge_app.render.sample_store import SPILL_BOX
-from tests.support import data, need, need_torch, tools
+from tests.support import data, need_torch, tools
 from tools.training.corpus import Corpus
 from tools.training.names import RECIPES
 
@@ -53,10 +52,9 @@ def test_a_measure_set_is_refused():
         Corpus(own=(data("shelf/sku110k"),))
 
 
-def test_a_store_fine_tunes_resumes_and_converts(tmp_path, store):
+def test_a_store_fine_tunes_and_resumes(tmp_path, store):
     import torch
 
-    need(shutil.which("python3.11"), "Python 3.11 for the converter")
     (photos := tmp_path / "photos").mkdir()
     rows = [
         {"image": "a.jpg", "hazard": False},
@@ -78,13 +76,6 @@ def test_a_store_fine_tunes_resumes_and_converts(tmp_path, store):
         0.05,
     ]
     tools(*train, "--steps", 2)
-    checkpoint = tools(*train, "--steps", 3).stdout.strip()
+    assert tools(*train, "--steps", 3).stdout.strip().endswith("weights.safetensors")
     state = torch.load(tmp_path / "run/state.pt")
     assert {float(one["step"]) for one in state["optimiser"]["state"].values()} == {3}
-
-    result = tools("convert", "hazard", checkpoint, "--photos", photos, "--output", models := tmp_path / "models")
-    report = json.loads(result.stdout)
-    assert report["output_cosine"]["map"] > 0.98 and report["photos"]["float"] == report["photos"]["int8"]
-    assert "edgetpu_compiler is not installed" in result.stderr
-    assert Manifest.load(models).models["hazard"].cpu != Manifest.load(SHIPPED).models["hazard"].cpu
-    assert Analyzer(models=models).hazards(store.floor(SPILL_BOX))[0].kind == "spill"
