@@ -29,7 +29,7 @@ class OnnxNetwork:
 
     threads = 1
 
-    def __init__(self, bundle: Bundle, name: str):
+    def __init__(self, bundle: Bundle, name: str, _between_calls: object = None):
         import onnxruntime
 
         from tools.conversion.convert import export_onnx

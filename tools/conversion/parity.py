@@ -41,5 +41,5 @@ def task_scores(models: Path, name: str, module: nn.Module, folder: Path) -> dic
     exact, rounded = (Analyzer(models=models, date_order="dmy") for _ in range(2))
     entry, load = exact.bundle.manifest.models[name], exact.bundle.model
     stand_in = FloatNetwork(module, entry.size_wh, entry.thresholds)
-    exact.bundle.model = lambda wanted: stand_in if wanted == name else load(wanted)  # type: ignore[method-assign,assignment,misc,return-value]
+    exact.bundle.model = lambda wanted, *_: stand_in if wanted == name else load(wanted)  # type: ignore[method-assign,assignment,misc,return-value]
     return {"float": score_folder(exact, task, folder), "int8": score_folder(rounded, task, folder)}
