@@ -8,6 +8,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from edge_app.cameras.sources import open_source, upright
+from edge_app.cameras.video import DamagedVideo
 from edge_app.core.arrays import Image
 from edge_app.core.config import Camera
 from edge_app.core.errors import AisledError
@@ -16,6 +17,9 @@ from edge_app.core.payloads import CameraState
 
 log = logging.getLogger(__name__)
 RETRY_S = (0.2, 5)
+"""The first and the longest wait before a failed source is opened again. Each wait is twice the last."""
+EARLY_SHARE = 0.25
+"""A frame may come this share of a period early and still be taken, since frame times jitter."""
 THAW_S = 20
 """A source that repeats one picture is opened again this often."""
 
@@ -27,9 +31,10 @@ class Pace:
         self._period, self._next = 1 / rate, -float("inf")
 
     def due(self, clock: float) -> bool:
-        if clock < self._next - self._period / 4:
+        if clock < self._next - self._period * EARLY_SHARE:
             return False
-        self._next = (self._next if clock < self._next + self._period else clock) + self._period
+        fallen_behind = clock >= self._next + self._period
+        self._next = (clock if fallen_behind else self._next) + self._period
         return True
 
 
@@ -48,36 +53,46 @@ def replay_frames(camera: Camera, start: datetime) -> Iterator[Frame]:
 
 
 class Feed(threading.Thread):
+    """Hands one camera's frames to `deliver`, at its tasks' rate. `error` says why none come, if that is known."""
+
     def __init__(self, camera: Camera, deliver: Callable[[Frame], CameraState], stopping: threading.Event):
         super().__init__(name=f"camera {camera.name}", daemon=True)
         self.camera, self._deliver, self._stopping = camera, deliver, stopping
         self._pace = Pace(sample_rate(camera))
         self.error: str | None = None
         self.ended = False
+        self._retry_s = RETRY_S[0]
 
     def run(self) -> None:
-        delay = RETRY_S[0]
-        while not self._stopping.is_set():
+        while not (self._stopping.is_set() or self.ended):
             try:
-                opened = time.monotonic()
-                for pixels in self._shots():
-                    if self._pace.due(clock := time.monotonic()):
-                        if self._deliver(Frame(upright(pixels(), self.camera), clock, datetime.now(UTC))) != "frozen":
-                            self.error, delay = None, RETRY_S[0]
-                        elif clock - opened > THAW_S:
-                            raise AisledError("the picture is frozen; restart the camera")
-                if not self.camera.loop:
-                    self.ended = True
-                    return
-            except Exception as error:
-                message = (
-                    str(error) if isinstance(error, AisledError) else f"reading failed with {type(error).__name__}"
-                )
-                if message != self.error:
-                    log.warning("camera %s: %s", self.camera.name, message)
-                self.error = message
-                self._stopping.wait(delay)
-                delay = min(delay * 2, RETRY_S[1])
+                self._play()
+                self.ended = not self.camera.loop
+            except DamagedVideo as error:  # all that could be read has played
+                self.ended = not self.camera.loop
+                self._failed(str(error))
+            except AisledError as error:
+                self._failed(str(error))
+            except Exception as error:  # its text may hold the stream's password
+                self._failed(f"reading failed with {type(error).__name__}")
+
+    def _play(self) -> None:
+        opened = time.monotonic()
+        for pixels in self._shots():
+            if not self._pace.due(clock := time.monotonic()):
+                continue
+            state = self._deliver(Frame(upright(pixels(), self.camera), clock, datetime.now(UTC)))
+            if state != "frozen":
+                self.error, self._retry_s = None, RETRY_S[0]
+            elif clock - opened > THAW_S:
+                raise AisledError("the picture is frozen; restart the camera")
+
+    def _failed(self, message: str) -> None:
+        if message != self.error:
+            log.warning("camera %s: %s", self.camera.name, message)
+        self.error = message
+        self._stopping.wait(self._retry_s)
+        self._retry_s = min(self._retry_s * 2, RETRY_S[1])
 
     def _shots(self) -> Iterator[Callable[[], Image]]:
         """Files play at their own speed, as a live source would."""

@@ -1,24 +1,30 @@
 """Each kind of source as a stream of shots. A shot is only decoded to pixels if somebody wants it."""
 
 import logging
-from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import cv2
 
+from edge_app.cameras.video import TIMEOUT_S, VIDEO_SUFFIXES, Capture, Shots, stream_shots, video_shots
 from edge_app.core.arrays import Image
 from edge_app.core.config import PICAMERA, Camera
 from edge_app.core.errors import AisledError
-from edge_app.core.images import MAX_PIXELS, list_images, read_image, shrink
+from edge_app.core.images import is_picture, list_files, read_image, shrink
 
 log = logging.getLogger(__name__)
-Shots = Generator[tuple[float | None, Callable[[], Image]], None, None]
-"""Each with its time in the file, or None from a live source."""
-TIMEOUT_S = 5
+DEFAULT_SIZE_WH = (1280, 720)
+"""What an attached camera is asked for, unless `resolution` is set."""
 ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+MANUAL_FOCUS, CONTINUOUS_FOCUS = 0, 2
+"""libcamera's values for `AfMode`."""
+LEAST_GAIN = 1.15
+"""An analogue gain this near to 1 cannot fall further, so only a shorter shutter avoids over-exposure."""
+PICAMERA_BUFFERS = 3
+"""One being filled, one being read and one spare; each more is a frame's worth of memory."""
 
 
 def open_source(camera: Camera) -> Shots:
@@ -30,8 +36,10 @@ def open_source(camera: Camera) -> Shots:
             return _folder(Path(camera.source), max(map(camera.rate_of, camera.tasks)))
         case "video":
             return video_shots(Path(camera.source))
-        case _:
-            return _live(camera)
+        case "stream":
+            return stream_shots(camera.address, camera.name)
+        case "device":
+            return _usb_camera(camera)
 
 
 def upright(image: Image, camera: Camera) -> Image:
@@ -42,76 +50,60 @@ def upright(image: Image, camera: Camera) -> Image:
     return cv2.rotate(image, ROTATIONS[camera.rotation]) if camera.rotation else image
 
 
-def _grabs(capture: cv2.VideoCapture, name: str) -> Generator[Callable[[], Image], None, None]:
-    def pixels() -> Image:
-        if (image := capture.retrieve()[1]) is None:
-            raise AisledError(f"{name} gave a frame that cannot be decoded; check its format")
-        return image
-
-    try:
-        if not capture.isOpened():
-            raise AisledError(f"{name} cannot be opened; check that it is there, whole, and open to this user")
-        if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
-            raise AisledError(f"{name} has frames of over {MAX_PIXELS // 10**6} megapixels; scale them down")
-        while capture.grab():
-            yield pixels
-    finally:
-        capture.release()
-
-
-def video_shots(path: Path) -> Shots:
-    # One decoding thread: FFmpeg's default keeps a frame for each core.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
-    step = 1 / max(capture.get(cv2.CAP_PROP_FPS), 0.01)
-    moment: float | None = None
-    with closing(_grabs(capture, f"the video {path}")) as grabs:
-        for pixels in grabs:
-            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            moment = 0 if moment is None else stamp if stamp > moment else moment + step
-            yield moment, pixels
-    if moment is None:
-        raise AisledError(f"the video {path} has no frame that can be decoded; save it as H.264")
+def _decoded(image: Image) -> Image:
+    return image
 
 
 def _folder(folder: Path, rate: float) -> Shots:
     readable = 0
-    for path in list_images(folder):
+    for path in list_files(folder):
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            log.warning("%s is skipped, since a folder plays only its pictures; make the video a source itself", path)
+        if not is_picture(path):
+            continue
         try:
             image = read_image(path)
         except AisledError as error:
             log.warning("%s", error)
             continue
-        yield readable / rate, partial(lambda pixels: pixels, image)
+        yield readable / rate, partial(_decoded, image)
         readable += 1
     if not readable:
         raise AisledError(f"{folder} holds no readable picture; put some there")
 
 
-def _live(camera: Camera) -> Shots:
-    if camera.kind == "device":
-        capture = cv2.VideoCapture(camera.source, cv2.CAP_V4L2)
-        # Uncompressed, a USB 2 camera manages only a few large frames a second.
-        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
-        for setting, value in zip(
-            (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT), camera.resolution or (1280, 720), strict=True
-        ):
-            capture.set(setting, value)
-    else:
-        wait = TIMEOUT_S * 1000
-        settings = [
-            cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
-            wait * 2,
-            cv2.CAP_PROP_READ_TIMEOUT_MSEC,
-            wait,
-            cv2.CAP_PROP_N_THREADS,
-            1,
-        ]
-        capture = cv2.VideoCapture(camera.address, cv2.CAP_FFMPEG, settings)
-    # A stream's address may hold a password, so messages leave it out.
-    name = camera.source if camera.kind == "device" else "the stream"
-    with closing(_grabs(capture, name)) as grabs:
-        yield from ((None, pixels) for pixels in grabs)
-    raise AisledError(f"{name} stopped giving frames; check its cable and power")
+def _usb_camera(camera: Camera) -> Shots:
+    opened = cv2.VideoCapture(camera.source, cv2.CAP_V4L2)
+    # Uncompressed, a USB 2 camera manages only a few large frames a second.
+    opened.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+    width, height = camera.resolution or DEFAULT_SIZE_WH
+    opened.set(cv2.CAP_PROP_FRAME_WIDTH, width)
+    opened.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
+    with closing(Capture(opened, camera.source)) as device:
+        while device.grab():
+            yield None, device.pixels
+    raise AisledError(f"{camera.source} stopped giving frames; check its cable and power")
+
+
+class ShutterLimit:
+    """libcamera has no upper bound for the shutter. So in dim light it is held at the limit, and the gain adapts."""
+
+    def __init__(self, device: Any, limit_ms: float):
+        self._device, self._limit_us, self._held = device, round(limit_ms * 1000), False
+
+    def adjust(self, metadata: dict[str, float]) -> None:
+        dim = metadata["AnalogueGain"] > LEAST_GAIN if self._held else metadata["ExposureTime"] > self._limit_us
+        if dim != self._held:
+            self._held = dim
+            self._device.set_controls({"ExposureTime": self._limit_us if dim else 0})  # 0 is automatic
+
+
+def _focus_controls(device: Any, focus_m: float | None) -> dict[str, float]:
+    if "AfMode" in device.camera_controls:  # the lens position is in dioptres
+        return {"AfMode": MANUAL_FOCUS, "LensPosition": 1 / focus_m} if focus_m else {"AfMode": CONTINUOUS_FOCUS}
+    if focus_m:
+        raise AisledError("this Pi camera has a fixed lens; remove focus_m")
+    return {}
 
 
 def _picamera(camera: Camera) -> Shots:
@@ -121,30 +113,25 @@ def _picamera(camera: Camera) -> Shots:
         raise AisledError(
             "picamera2 is missing; install python3-picamera2 with apt, and make the venv with --system-site-packages"
         ) from None
-    number = PICAMERA.fullmatch(camera.source)
+    match = PICAMERA.fullmatch(camera.source)
+    number = int(match[1]) if match and match[1] else 0
     try:
-        with closing(module.Picamera2(int((number and number[1]) or 0))) as device:
-            controls: dict[str, object] = {}
-            if "AfMode" in device.camera_controls:  # 0 is manual and 2 continuous; the lens position is in dioptres
-                controls = {"AfMode": 0, "LensPosition": 1 / camera.focus_m} if camera.focus_m else {"AfMode": 2}
-            elif camera.focus_m:
-                raise AisledError("this Pi camera has a fixed lens; remove focus_m")
-            main = {"size": camera.resolution or (1280, 720), "format": "RGB888"}  # which gives B, G, R arrays
-            device.configure(device.create_video_configuration(main=main, controls=controls, buffer_count=3))
+        with closing(module.Picamera2(number)) as device:
+            main = {"size": camera.resolution or DEFAULT_SIZE_WH, "format": "RGB888"}  # which gives B, G, R arrays
+            controls = _focus_controls(device, camera.focus_m)
+            device.configure(
+                device.create_video_configuration(main=main, controls=controls, buffer_count=PICAMERA_BUFFERS)
+            )
             device.start()
-            limit_us, held = round((camera.max_shutter_ms or 0) * 1000), False
+            shutter = ShutterLimit(device, camera.max_shutter_ms) if camera.max_shutter_ms else None
             while True:
                 try:
                     (image,), metadata = device.capture_arrays(["main"], wait=TIMEOUT_S)
                 except TimeoutError:
                     device.cancel_all_and_flush()
                     raise AisledError("the Pi camera stopped giving frames; check its ribbon cable") from None
-                # libcamera has no upper bound for the shutter. So it is held at the limit, with the gain
-                # automatic, until that gain is 1 and only a shorter shutter can avoid over-exposure.
-                if limit_us and held != (
-                    hold := metadata["AnalogueGain"] > 1.15 if held else metadata["ExposureTime"] > limit_us
-                ):
-                    device.set_controls({"ExposureTime": limit_us if (held := hold) else 0})
-                yield None, partial(lambda pixels: pixels, image)
+                if shutter:
+                    shutter.adjust(metadata)
+                yield None, partial(_decoded, image)
     except (RuntimeError, IndexError, OSError) as error:
         raise AisledError(f"the Pi camera failed ({error}); check it with `rpicam-hello --list-cameras`") from None

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -14,14 +14,14 @@ from tqdm import tqdm
 
 from edge_app.api import Analyzer
 from edge_app.cli.base import printable
+from edge_app.cli.inputs import files_of, is_video, pictures_of
 from edge_app.core.arrays import Image
 from edge_app.core.drawing import draw_findings
 from edge_app.core.errors import AisledError
 from edge_app.core.findings import Finding
-from edge_app.core.images import IMAGE_SUFFIXES, encode, list_images, read_image
+from edge_app.core.images import encode
 from edge_app.features import feature_named
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg"}
 COLUMN_WIDTHS = (7, 22, 5, 1)
 """The widths of a table's time, box, score and caption."""
 TIME_WIDTH = len(" @999.99")
@@ -64,27 +64,6 @@ class Printer:
         tqdm.write(f"Error: {printable(error)}", sys.stderr)
 
 
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    videos = [one for one in path.rglob("*") if one.suffix.lower() in VIDEO_SUFFIXES and not one.name.startswith(".")]
-    return sorted(list_images(path, "**/*") + videos) or [path]
-
-
-def _pictures(path: Path) -> Iterator[tuple[dict[str, Any], Image]]:
-    if path.is_dir():
-        raise AisledError(f"{path} holds no pictures ({' '.join(sorted(IMAGE_SUFFIXES))}) or videos; check the folder")
-    if path.suffix.lower() not in VIDEO_SUFFIXES:
-        yield {"image": str(path)}, read_image(path)
-        return
-    from edge_app.cameras.sources import video_shots
-
-    for number, (moment, pixels) in enumerate(
-        tqdm(video_shots(path), path.name, unit="frame", delay=2, leave=False, disable=None)
-    ):
-        yield {"image": str(path), "frame": number, "time": round(moment or 0, 3)}, pixels()
-
-
 def _save(folder: Path, stem: str, image: Image) -> None:
     """Never over another file: two inputs may share a name, and the folder may be the inputs' own."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -101,13 +80,13 @@ def analyze_paths(
     def find(image: Image) -> Findings:
         return [feature.identify(whole_task, image)] if crop and feature.identify else whole_task(image)
 
-    files = [file for path in paths for file in _files(path)]
-    width = max(len(str(file)) + (TIME_WIDTH if file.suffix.lower() in VIDEO_SUFFIXES else 0) for file in files)
+    files = [file for path in paths for file in files_of(path)]
+    width = max(len(str(file)) + (TIME_WIDTH if is_video(file) else 0) for file in files)
     printer, all_read = Printer(feature.findings_key, as_json, max(width, len("image"))), True
     printer.header()
     for file in tqdm(files, unit="file", delay=2, leave=False, disable=None):
         try:
-            for where, image in _pictures(file):
+            for where, image in pictures_of(file):
                 start = time.perf_counter()
                 findings = find(image)
                 printer.findings(where, (time.perf_counter() - start) * 1000, findings)

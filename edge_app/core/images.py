@@ -1,6 +1,7 @@
 """Reading, resizing and encoding pictures."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,27 +15,51 @@ from edge_app.core.errors import AisledError
 if TYPE_CHECKING:
     import PIL.Image
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+IMAGE_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".pjpeg", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
+    *(".heic", ".heif", ".hif", ".avif", ".gif", ".jp2", ".ppm", ".pgm", ".pnm"),
+}
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "HEIF", "GIF", "JPEG2000", "PPM")
+UNREAD_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".jxl", ".psd"}
+"""Pictures that are listed only to be refused by name. A raw photo would open as its thumbnail."""
 MAX_PIXELS = 64_000_000
-UNNOTICED = 500
-"""Among this many pixels, one lost at the edge moves no finding."""
+"""Above a 50-megapixel phone's photos, and about 200 MB once decoded."""
+UNNOTICED_EDGE_PX = 500
+"""In a picture this large, a row or column lost at the edge moves no finding."""
 warnings.filterwarnings("ignore", "Image size .* exceeds limit", module="PIL")  # ours is the lower limit
 
 
+def natural_order(path: Path) -> tuple[list[list[str | int]], Path]:
+    """A sort key that puts `frame8` before `frame10`."""
+    names = (re.split("([0-9]+)", name.casefold()) for name in path.parts)
+    return [[int(run) if index % 2 else run for index, run in enumerate(runs)] for runs in names], path
+
+
+def list_files(folder: Path, pattern: str = "*") -> list[Path]:
+    """In natural order, without hidden files such as the `._` twins that macOS leaves."""
+    paths = (path for path in folder.glob(pattern) if not path.name.startswith(".") and not path.is_dir())
+    return sorted(paths, key=natural_order)
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES | UNREAD_SUFFIXES
+
+
 def list_images(folder: Path, pattern: str = "*") -> list[Path]:
-    """Pictures in name order, without hidden files such as the `._` twins that macOS leaves."""
-    paths = folder.glob(pattern)
-    return sorted(path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("."))
+    return [path for path in list_files(folder, pattern) if is_picture(path)]
 
 
 def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
     """Decode to 8-bit BGR, upright by the EXIF tag. Transparency is laid on white unless `keep_alpha` is set."""
-    import PIL.Image  # only here, since a daemon on live cameras has no use for its memory
+    import pi_heif  # only here, since a daemon on live cameras has no use for their memory
+    import PIL.Image
     import PIL.ImageOps
 
+    pi_heif.register_heif_opener()
     source = Path(source) if isinstance(source, str) else source
     name = source if isinstance(source, Path) else "the image"
+    if isinstance(source, Path) and source.suffix.lower() in UNREAD_SUFFIXES:
+        raise AisledError(f"{name} is in a format that aisled does not read; save it as JPEG")
     try:
         with PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source), formats=FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
@@ -49,8 +74,8 @@ def read_image(source: str | Path | bytes, keep_alpha: bool = False) -> Image:
         raise AisledError(f"{name} does not exist; check the path") from None
     except PIL.UnidentifiedImageError:
         raise AisledError(f"{name} is not a {', '.join(FORMATS)} picture; save it as one") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise AisledError(f"{name} cannot be read ({error}); copy or save it again") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise AisledError(f"{name} cannot be read ({str(error).strip()}); copy or save it again") from None
 
 
 def _photo(jpeg: bytes) -> Image:
@@ -87,17 +112,15 @@ def resize(image: Image, size_wh: tuple[int, int]) -> Image:
     """Resize without aliasing: exact halvings, which OpenCV does quickly, then one bilinear step."""
     while True:
         height, width = image.shape[:2]
-        across, down = 1 + (width >= 2 * size_wh[0]), 1 + (height >= 2 * size_wh[1])
-        if across == down == 1:
+        too_wide, too_tall = width >= 2 * size_wh[0], height >= 2 * size_wh[1]
+        if not (too_wide or too_tall):
             return cv2.resize(image, size_wh)
-        if across == 1 and height % 2 == 0:
+        if not too_wide and height % 2 == 0:
             image = cv2.addWeighted(image[::2], 0.5, image[1::2], 0.5, 0)
-        elif across == down and min(height, width) > UNNOTICED:
+        elif too_wide and too_tall and min(height, width) > UNNOTICED_EDGE_PX:
             image = halved(image)
         else:  # an axis that needs no halving goes straight to its size
-            image = cv2.resize(
-                image, (width // 2 if across > 1 else size_wh[0], height // 2 if down > 1 else size_wh[1])
-            )
+            image = cv2.resize(image, (width // 2 if too_wide else size_wh[0], height // 2 if too_tall else size_wh[1]))
 
 
 def halved(image: Image) -> Image:

@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from edge_app import AisledError, read_image
-from edge_app.core.images import encode, resize, to_bgr
+from edge_app.core.images import encode, list_images, resize, to_bgr
 
 
 def test_a_photo_is_turned_by_its_exif_tag(tmp_path):
@@ -60,3 +60,21 @@ def test_an_array_that_is_no_image_is_refused(array):
 def test_shrinking_does_not_alias():
     stripes = np.tile(np.uint8([0, 255]), (900, 650))
     assert resize(stripes, (100, 100)).std() < cv2.resize(stripes, (100, 100)).std() / 10 + 1
+
+
+def test_numbered_pictures_come_in_the_order_of_their_numbers(tmp_path):
+    names = ["2.png", "10.png", "cam1-9.AVIF", "Cam1-10.jfif", "cam2-1.heic", "raw.dng"]
+    for name in [*names, "._2.png", "notes.txt"]:
+        (tmp_path / name).touch()
+    assert [path.name for path in list_images(tmp_path)] == names
+    with pytest.raises(AisledError, match=r"raw\.dng is in a format"):
+        read_image(tmp_path / "raw.dng")
+
+
+@pytest.mark.parametrize("suffix", [".avif", ".gif", ".jp2", ".ppm", ".jfif"])
+def test_other_formats_are_read_and_refused_when_cut_short(tmp_path, store, suffix):
+    PIL.Image.fromarray(store.shelf()[:96, :96, ::-1]).save(path := tmp_path / f"a{suffix}")
+    assert cv2.absdiff(read_image(path), store.shelf()[:96, :96]).mean() < 10
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(AisledError, match=path.name):
+        read_image(path)
