@@ -31,8 +31,8 @@ class Rig:
     def start(self):
         self.state, self._replies = State(self.config.state_dir), []
         self.outbox = Outbox(self.state, 1e7)
-        snapshots = self.config.alerts.snapshots
-        self.book = AlertBook("leeds", "aisle-7", self.state, self.outbox, lambda: self.synced, snapshots)
+        pictures = self.config.alerts.snapshots, self.config.alerts.blur_people
+        self.book = AlertBook("leeds", "aisle-7", self.state, self.outbox, lambda: self.synced, *pictures)
         self.pipeline = Pipeline(self.config, self.engine, self.workers, Journal(self.state, self.outbox, self.book))
         self._commands = Commands(self.pipeline, lambda _, reply: self._replies.append(json.loads(reply)))
 

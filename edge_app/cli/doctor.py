@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Literal
 
 from edge_app.cameras.areas import DRAWN_AREAS, areas_in_force
-from edge_app.cameras.blindness import blindness
+from edge_app.cameras.blindness import blindness, coarse_of
 from edge_app.cameras.sources import open_source, upright
 from edge_app.cli.bench import sample_frame
 from edge_app.core.arrays import Image
@@ -101,7 +101,7 @@ class Doctor:
         canvas = draw_areas(image, areas_in_force(camera, drawn))
         self._pictures.mkdir(parents=True, exist_ok=True)
         (path := self._pictures / f"{camera.name}.jpg").write_bytes(encode(canvas))
-        if state := blindness(Frame(image, 0, datetime.now(UTC))):
+        if state := blindness(coarse_of(Frame(image, 0, datetime.now(UTC)))):
             raise AisledError(f"the picture is {state}; check the lens and the lights, and see {path}")
         return f"{image.shape[1]}x{image.shape[0]}, saved as {path}"
 

@@ -47,8 +47,9 @@ class AlertBook:
         outbox: Outbox,
         clock_synced: Callable[[], bool],
         snapshots: bool = True,
+        blur_people: bool = True,
     ):
-        self.clock_synced, self.snapshots = clock_synced, snapshots
+        self.clock_synced, self.snapshots, self.blur_people = clock_synced, snapshots, blur_people
         self._store, self._device, self._state, self._outbox = store, device, state, outbox
         self._open, self._latest = OPEN_ALERTS.open(state), LATEST_EVENTS.open(state)
         self._sources: dict[str, tuple[str, str]] = {}

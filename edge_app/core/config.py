@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import Field, IPvAnyAddress, SecretStr, ValidationError, ValidationInfo, model_validator
 
 from edge_app.core.errors import AisledError
-from edge_app.core.payloads import Polygon, Zone
+from edge_app.core.payloads import NewZone, Polygon
 from edge_app.core.sections import (
     MAX_FILE_BYTES,
     File,
@@ -109,7 +109,7 @@ class Camera(Login):
     loop: bool = False
     focus_m: Annotated[float, Field(gt=0)] | None = None
     max_shutter_ms: Annotated[float, Field(ge=0.1, le=1000)] | None = None
-    zones: list[Zone] = []
+    zones: list[NewZone] = []
     ignore: list[Polygon] = []
     geometry: Geometry | None = None
 
@@ -174,6 +174,7 @@ class Alerts(Section):
     blind_after_s: Seconds = 60
     moved_after_s: Seconds = 30
     snapshots: bool = True
+    blur_people: bool = True
 
 
 class Dashboard(Login):

@@ -10,6 +10,8 @@ from edge_app.core.arrays import Image
 from edge_app.core.images import shrink
 from edge_app.core.payloads import Pose
 
+MEDIUM_SIDE = 480
+"""Pixels. A spill of 2% of the frame's width spans ten."""
 SMALL_SIDE = 320
 """Pixels. A pack or a spill still spans several, and comparing two such copies takes under a millisecond."""
 
@@ -30,6 +32,11 @@ class Frame:
         return self.image.shape[1], self.image.shape[0]
 
     @cached_property
+    def medium(self) -> Image:
+        """A copy in which a floor is watched for small changes."""
+        return shrink(self.image, MEDIUM_SIDE)
+
+    @cached_property
     def small(self) -> Image:
         """A copy for cheap comparisons, with the sensor's noise smoothed away."""
-        return cv2.blur(shrink(self.image, SMALL_SIDE), (3, 3))
+        return cv2.blur(shrink(self.medium, SMALL_SIDE), (3, 3))

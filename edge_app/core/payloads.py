@@ -2,13 +2,17 @@
 
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 SCHEMA = 1
 MAP_REACH_M = 1e7
 """Enough for UTM coordinates; anything further out is a fault in the sender."""
+LEAST_ZONE_AREA = 0.0004
+"""A share of the frame: a square of 2% of each side, which is about the smallest spill that is seen."""
+AREA_LINES = 200
 
 
 def _checked_date(value: object) -> str:
@@ -27,6 +31,8 @@ Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=10
 CloseReason = Literal[
     "cleaned", "restocked", "replanned", "restored", "accepted", "resolved", "dismissed", "stale", "unwatched"
 ]
+Light = Literal["night", "dim"]
+"""Light in which a camera sees, but not well enough to name a pack or to call a floor clean."""
 CameraState = Literal["starting", "ok", "stalled", "frozen", "dark", "covered", "ended"]
 
 
@@ -52,6 +58,25 @@ class Zone(BaseModel, extra="forbid"):
 
     name: Text
     polygon: Polygon
+
+    @property
+    def has_area(self) -> bool:
+        """Measured along level lines, so that a polygon that crosses or retraces itself is measured rightly."""
+        edges, width = list(pairwise([*self.polygon, self.polygon[0]])), 0.0
+        for y in ((line + 0.5) / AREA_LINES for line in range(AREA_LINES)):
+            xs = sorted(x0 + (y - y0) / (y1 - y0) * (x1 - x0) for (x0, y0), (x1, y1) in edges if (y0 < y) != (y1 < y))
+            width += sum(xs[1::2]) - sum(xs[::2])
+        return width / AREA_LINES >= LEAST_ZONE_AREA
+
+
+def _with_area(zone: Zone) -> Zone:
+    if not zone.has_area:
+        raise ValueError(f"the zone {zone.name!r} has no area, so nothing in it would be watched; draw it larger")
+    return zone
+
+
+NewZone = Annotated[Zone, AfterValidator(_with_area)]
+"""A zone as a config or a command gives it."""
 
 
 class Areas(Payload):
@@ -112,6 +137,11 @@ class CameraHealth(BaseModel, extra="allow"):
     rates: dict[str, float]
     errors: int
     error: str | None = None
+    light: Light | None = None
+    flicker: bool | None = None
+    """Whether bands of lamp flicker are being taken out of its frames."""
+    warning: str | None = None
+    """What the light keeps the camera from doing."""
 
 
 class BundleHealth(BaseModel):
@@ -186,6 +216,8 @@ class CameraRequest(Request):
 
 class ZonesRequest(CameraRequest, Areas):
     """A camera's new zones and ignored polygons."""
+
+    zones: list[NewZone] = Field([], max_length=50)
 
 
 class Reply(Payload):

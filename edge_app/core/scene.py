@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from edge_app.core.appearance import changed_pixels
 from edge_app.core.arrays import Image
 from edge_app.core.frames import Frame
-from edge_app.core.payloads import Areas
+from edge_app.core.payloads import Areas, Light
 
 T = TypeVar("T")
 View = Literal["trusted", "doubtful", "moved"]
@@ -45,6 +45,8 @@ class Scene:
     view: View
     areas: Areas
     empty_frames: EmptyFrames
+    light: Light | None = None
+    """None in good light."""
     _found: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, find: Callable[..., T], *arguments: Hashable) -> T:

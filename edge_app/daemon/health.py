@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from edge_app.cameras.feed import Feed
+from edge_app.cameras.light import WARNINGS
 from edge_app.core.payloads import CameraHealth, ExpertHealth, Health
 from edge_app.daemon import system
 from edge_app.daemon.inbox import Inbox
@@ -50,9 +51,9 @@ class HealthReporter:
 
     def _summary(self) -> object:
         """Changes when something does that `health` should say at once."""
-        views = [(watcher.status.state, watcher.status.view) for watcher in self._pipeline.watchers.values()]
-        failures = [runner.status.failure for runner in self._pipeline.runners]
-        return views, failures, self._journal.book.counts(), self._problems(), self._updater.summary
+        cameras = [watcher.status for watcher in self._pipeline.watchers.values()]
+        views = [(camera.state, camera.view, camera.light) for camera in cameras]
+        return views, self._journal.book.counts(), self._problems(), self._updater.summary
 
     def _problems(self) -> list[str]:
         state = self._journal.state
@@ -63,6 +64,9 @@ class HealthReporter:
             problems.append(CRASHED)
         if (expert := self._expert()) and expert.state == "broken":
             problems.append(expert.reason)
+        for name, watcher in self._pipeline.watchers.items():
+            failures = (runner.status.failure for runner in watcher.runners.values())
+            problems += [f"camera {name}: {failure}" for failure in failures if failure]
         problems += [f"{part} is stuck" for part in self._stuck_parts()]
         return [problem for problem in problems if problem]
 
@@ -116,5 +120,8 @@ class HealthReporter:
             rates=rates,
             errors=sum(one.errors for one in tasks.values()),
             error=source_error or task_error,
+            light=status.light,
+            flicker=status.flicker or None,
+            warning=WARNINGS[status.light] if status.light else None,
             **{kind.health_key: alerts[kind.name, name] for kind in ALERT_KINDS.values() if kind.health_key},
         )

@@ -17,6 +17,8 @@ from edge_app.daemon.workers import WAKE_S, Worker, Workers
 from edge_app.features import feature_named
 from edge_app.features.messages import ALERT_KINDS, FEATURE_OF_ALERT
 
+JPEG_START = b"\xff\xd8"
+
 
 class Pipeline:
     """A watcher for each camera, and a runner for each of its features."""
@@ -24,6 +26,8 @@ class Pipeline:
     def __init__(self, config: Config, engine: Engine, workers: Workers, journal: Journal):
         self.workers, self.journal = workers, journal
         _close_unwatched_alerts(journal, {camera.name: camera for camera in config.camera})
+        if not config.alerts.snapshots:
+            _withdraw_pictures(journal)
         self.watchers: dict[str, Watcher] = {}
         for camera in config.camera:
             runners = [Runner(feature_named(task), config, camera, journal, engine, workers) for task in camera.tasks]
@@ -93,3 +97,10 @@ def _close_unwatched_alerts(journal: Journal, cameras: dict[str, Camera]) -> Non
             watched = has_the_task and (camera.mount == "fixed" or not ALERT_KINDS[kind].fixed_cameras_only)
         if not watched:
             journal.book.close(alert, "unwatched")
+
+
+def _withdraw_pictures(journal: Journal) -> None:
+    """Those that were retained while the config still allowed pictures."""
+    for topic, payload in journal.outbox.retained.items():
+        if payload.startswith(JPEG_START):
+            journal.outbox.retain(topic, b"")

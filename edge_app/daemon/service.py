@@ -46,7 +46,15 @@ class Daemon:
             state = State(config.state_dir)
             stack.callback(state.close)
             outbox = Outbox(state, config.outbox_mb * 1e6)
-            book = AlertBook(config.store, config.device, state, outbox, system.clock_synced, config.alerts.snapshots)
+            book = AlertBook(
+                config.store,
+                config.device,
+                state,
+                outbox,
+                system.clock_synced,
+                config.alerts.snapshots,
+                config.alerts.blur_people,
+            )
             loader = EngineLoader(state, self._workers.give_way)
             self._updater = Updater(config, loader, self._workers.stopping)
             engine = self._updater.first_engine()

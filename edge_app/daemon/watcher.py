@@ -7,10 +7,12 @@ from edge_app.cameras.aim import AimCheck
 from edge_app.cameras.areas import DRAWN_AREAS, areas_in_force
 from edge_app.cameras.blindness import BlindnessCheck
 from edge_app.cameras.feed import Pace
+from edge_app.cameras.flicker import Deflicker
+from edge_app.cameras.light import poor_light
 from edge_app.core.config import Alerts, Camera
 from edge_app.core.errors import AisledError
 from edge_app.core.frames import Frame
-from edge_app.core.payloads import Areas, CameraState
+from edge_app.core.payloads import Areas, CameraState, Light
 from edge_app.core.scene import EmptyFrames, Scene, View
 from edge_app.daemon.runner import Journal, Runner
 from edge_app.daemon.workers import Workers
@@ -25,6 +27,8 @@ class CameraStatus:
     areas: Areas
     frame: Frame | None
     """The newest, unless the camera has stalled."""
+    light: Light | None
+    flicker: bool
 
 
 class Watcher:
@@ -35,10 +39,13 @@ class Watcher:
         self._workers, self._drawn_areas = workers, DRAWN_AREAS.open(journal.state)
         watches_a_place = any(runner.feature.watches_a_place for runner in runners)
         self._blindness = BlindnessCheck(camera, watches_a_place, settings.blind_after_s, journal.book)
-        self._aim = None
+        self._aim = self._deflicker = None
         # What fills a scanning camera's view is a pack that comes and goes, so only the aim at a place is checked.
         if watches_a_place and camera.mount == "fixed":
             self._aim = AimCheck(camera.name, settings.moved_after_s, journal.book, journal.state)
+            self._deflicker = Deflicker(sideways=camera.rotation in (90, 270))
+        self._watches_a_place = watches_a_place
+        self._light: Light | None = None
         self._areas = areas_in_force(camera, self._drawn_areas.get(camera.name))
         self._paces = {task: Pace(camera.rate_of(task)) for task in camera.tasks}
         self._empty_frames = EmptyFrames()
@@ -48,16 +55,22 @@ class Watcher:
 
     def _status_now(self) -> CameraStatus:
         state, view = self._blindness.state, self._aim.view if self._aim else "trusted"
-        return CameraStatus(state, view, self._areas, None if state == "stalled" else self._newest)
+        frame, flicker = (
+            None if state == "stalled" else self._newest,
+            bool(self._deflicker and self._deflicker.flickering),
+        )
+        return CameraStatus(state, view, self._areas, frame, self._light, flicker)
 
     def see(self, frame: Frame) -> None:
         self._newest, usable = frame, self._blindness.see(frame)
-        if usable and self._aim:
+        self._light = poor_light(frame) if usable and self._watches_a_place else None
+        if usable and self._aim and self._deflicker:
+            frame = self._deflicker(frame)
             self._aim.see(frame)
         self.status = self._status_now()
         if not usable:
             return
-        scene = Scene(frame, self.status.view, self._areas, self._empty_frames)
+        scene = Scene(frame, self.status.view, self._areas, self._empty_frames, self._light)
         for task, runner in self.runners.items():
             if self._paces[task].due(frame.clock):
                 worker = self._workers.of(runner.feature)

@@ -34,7 +34,9 @@ class BarcodeTracker(Tracker):
     def __init__(self, setup: TrackerSetup[BarcodeTask, Settings]):
         super().__init__(setup)
         self._task, self._shelf = setup.task, setup.other_task(ShelfTask)
-        self._offers = Offers(setup.state, setup.outbox, self._shelf.embedder.name) if self._shelf else None
+        self._offers = (
+            Offers(setup.state, setup.outbox, self._shelf.embedder.name, self.book.snapshots) if self._shelf else None
+        )
         self._patience_frames = setup.frames_in(OUT_OF_VIEW_S[self.camera.mount])
         self._in_view: dict[tuple[str | None, ...], Sighting] = {}
 

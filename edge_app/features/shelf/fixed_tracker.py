@@ -64,7 +64,7 @@ class FixedShelfTracker(Tracker):
         super().__init__(setup)
         self._task, self._settings, self._longest_step_s = setup.task, setup.settings, setup.longest_step_s
         self._topic = f"{LATEST_TOPIC}/{self.camera.name}"
-        self._offers = Offers(setup.state, setup.outbox, setup.task.embedder.name)
+        self._offers = Offers(setup.state, setup.outbox, setup.task.embedder.name, self.book.snapshots)
         self._gaps = Gaps(self.camera.name, self.book, setup.settings.gap_after_s)
         self._changes = ChangeDetector()
         self._facings: list[Facing] = []
@@ -89,6 +89,8 @@ class FixedShelfTracker(Tracker):
         self._name_among(self._facings, [])
 
     def update(self, scene: Scene) -> None:
+        if scene.light:  # in grey or dim light every pack looks like another, so the shelf stays as it was last read
+            return
         frame = scene.frame
         seconds, self._clock = min(frame.clock - self._clock, self._longest_step_s), frame.clock
         view_regained = scene.view == "trusted" and not self._trusted
@@ -105,7 +107,7 @@ class FixedShelfTracker(Tracker):
             changed = self._changes.changed(frame)
         if self._trusted:
             in_view = share_within(changed, self._gaps.xyxy) < HOLE_HIDDEN
-            self._gaps.age(frame, seconds, in_view, len(self._facings))
+            self._gaps.age(frame, seconds, in_view, self._shares(self._xyxy), changed)
         self._offer(frame, changed)
         self._publish(frame)
 

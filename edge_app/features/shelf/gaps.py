@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from edge_app.core.alerts import MOST_OPEN, AlertBook
@@ -10,6 +11,7 @@ from edge_app.core.arrays import Array
 from edge_app.core.boxes import as_box, as_xyxy, coverage, crop, intersections, sizes_wh
 from edge_app.core.frames import Frame
 from edge_app.core.payloads import Details
+from edge_app.core.privacy import blurred_except
 from edge_app.features.shelf.events import GAP, REPLAN, Gap, GapMemory, ShelfDetails
 
 REPLAN_SHARE, REPLAN_LEAST_FACINGS, REPLAN_WITHIN_S = 0.4, 10, 1800
@@ -24,6 +26,10 @@ ADJOINING_WIDTHS, ADJOINING_HEIGHTS = 0.5, 0.05
 """Two holes adjoin within these shares of the smaller: across a divider, but not across a shelf's edge."""
 SNAPSHOT_MARGIN = 0.3
 """A gap's picture takes in this share of its size on each side, so that staff know it by its neighbours."""
+PACK_MARGIN = 0.1
+"""This share of a pack's size around it stays sharp too, so that like facings join up."""
+SHOPPER_REACH_PX = 7
+"""In a small frame. It closes the holes where a shopper happens to have the colour of the shelf behind."""
 
 
 @dataclass
@@ -93,25 +99,28 @@ class Gaps:
                 self._book.close(hole.alert, "unwatched", frame)
         self.holes = []
 
-    def age(self, frame: Frame, seconds: float, in_view: Array, stocked: int) -> None:
-        """`in_view` says for each hole whether this frame shows it, and `stocked` counts the bay's packs."""
+    def age(self, frame: Frame, seconds: float, in_view: Array, stock_xyxy: Array, changed: Array) -> None:
+        """`in_view` says for each hole whether this frame shows it, and `stock_xyxy` are the bay's packs.
+
+        `changed` masks what differs from the shelf as it was last read, which may be a shopper.
+        """
         for hole, seen in zip(self.holes, in_view, strict=True):
             hole.empty_s += seconds * seen
             if hole.alert and not self._book.is_open(hole.alert):  # closed by staff: quiet until it is restocked
                 hole.alert, hole.empty_s, hole.since = None, -math.inf, -math.inf
         just_gone = sum(hole.facings for hole in self.holes if frame.clock - hole.since < REPLAN_WITHIN_S)
         at_work = frame.clock - self._replanned_at <= REPLAN_QUIET_S and self._book.is_open(self._notice)
-        if just_gone >= max(REPLAN_LEAST_FACINGS, REPLAN_SHARE * (just_gone + stocked)):
+        if just_gone >= max(REPLAN_LEAST_FACINGS, REPLAN_SHARE * (just_gone + len(stock_xyxy))):
             if self._next_due():
                 self.replanned(frame)
         elif not at_work:
             while due := self._next_due():
-                self._raise(due, frame)
+                self._raise(due, frame, _shelf_only(np.vstack([stock_xyxy, self.xyxy]), changed))
 
     def _next_due(self) -> Hole | None:
         return next((hole for hole in self.holes if not hole.alert and hole.empty_s >= self._after_s), None)
 
-    def _raise(self, hole: Hole, frame: Frame) -> None:
+    def _raise(self, hole: Hole, frame: Frame, shelf_only: Array) -> None:
         """Adjoining holes of one product make one alert."""
         while other := next((other for other in self.holes if other is not hole and _adjoin(hole, other)), None):
             self.holes.remove(other)
@@ -122,12 +131,23 @@ class Gaps:
         details = ShelfDetails(gaps=[Gap(box=box, sku=hole.sku, name=hole.name, facings=hole.facings or None)])
         memory = GapMemory.model_validate(hole, from_attributes=True)
         picture = crop(frame.image, box, SNAPSHOT_MARGIN)
+        if self._book.blur_people:
+            place = np.multiply(hole.box, shelf_only.shape[::-1] * 2)
+            picture = blurred_except(picture, crop(shelf_only, place, SNAPSHOT_MARGIN))
         if hole.alert:
             self._book.update(hole.alert, details, frame, picture, memory)
         elif sum(bool(other.alert) for other in self.holes) < MOST_OPEN:
             hole.alert = self._book.open(GAP, self._camera, frame, details, picture, memory)
         else:  # it waits its time again, and is not due at once even where that time is 0
             hole.empty_s = 0 if self._after_s else -1
+
+
+def _shelf_only(share_xyxy: Array, changed: Array) -> Array:
+    """A mask of the packs and holes that nothing stands in front of. Anything else may be a person."""
+    shelf = np.zeros_like(changed)
+    for box in share_xyxy * (changed.shape[::-1] * 2):
+        crop(shelf, box, PACK_MARGIN)[:] = 1
+    return (shelf > 0) & (cv2.dilate(changed, np.ones((SHOPPER_REACH_PX,) * 2, np.uint8)) == 0)
 
 
 def _adjoin(hole: Hole, other: Hole) -> bool:

@@ -57,6 +57,8 @@ class MovingShelfTracker(Tracker):
         self._lost_frames = 0
 
     def update(self, scene: Scene) -> None:
+        if scene.light:  # in grey or dim light every pack looks like another
+            return
         frame, packs = scene.frame, packs_in(scene, self._task)
         landmarks, xyxy = self._landmarks_in(frame), packs.layout.xyxy
         if (motion := self._motion_to(landmarks, frame.size_wh)) is not None:

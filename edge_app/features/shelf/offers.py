@@ -52,8 +52,12 @@ def _offered_vectors(embedder: str, size: int) -> Table[bytes]:
 class Offers:
     """The vector of each offer is remembered after its answer, so that a rejected pack is not offered again."""
 
-    def __init__(self, state: State, outbox: Outbox, embedder: str):
-        self._state, self._outbox, self._embedder = state, outbox, embedder
+    def __init__(self, state: State, outbox: Outbox, embedder: str, pictures: bool = True):
+        """An offer is no use without its picture, so without `pictures` none is made and those that wait go."""
+        self._state, self._outbox, self._embedder, self._pictures = state, outbox, embedder, pictures
+        for topic in [] if pictures else outbox.retained.key_list():
+            if topic.startswith("offers/"):
+                outbox.retain(topic, b"")
 
     def propose(
         self,
@@ -66,7 +70,7 @@ class Offers:
     ) -> None:
         """`gtin` and `sku` are what a barcode on the pack says."""
         picture, stored = crop(frame.image, product.box), vector.astype("<f2").tobytes()
-        if min(picture.shape[:2]) < LEAST_SIDE or self._waiting() >= MOST_WAITING:
+        if not self._pictures or min(picture.shape[:2]) < LEAST_SIDE or self._waiting() >= MOST_WAITING:
             return
         offered = _offered_vectors(self._embedder, len(stored)).open(self._state)
         known = np.frombuffer(b"".join(row for _, row in offered.items()), "<f2").reshape(-1, len(vector))

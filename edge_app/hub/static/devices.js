@@ -5,10 +5,10 @@ import { action, board, isWatching, nameOf, picture } from "./store.js";
 
 function camera(key, name, report, watching) {
   const rates = Object.entries(report.rates).map(([task, rate]) => `${task} ${rate.toFixed(1)}/s`).join(", ");
-  const good = report.state === "ok" && !report.moved;
+  const good = report.state === "ok" && !report.moved && !report.error && !report.light;
   return h("li", {}, h("div.grow", {},
-    h("strong", {}, name), " ", watching && h(`span.chip.${good ? "good" : "warn"}`, {}, report.moved ? "moved" : report.state),
-    h("p.quiet", {}, report.error ?? rates),
+    h("strong", {}, name), " ", watching && h(`span.chip.${good ? "good" : "warn"}`, {}, report.moved ? "moved" : report.light ?? report.state),
+    h("p.quiet", {}, report.error ?? report.warning ?? rates),
   ), watching && h("button", { click: () => editAreas(key, name) }, "View and zones"));
 }
 

@@ -115,3 +115,17 @@ def test_staff_may_close_a_gap_as_they_refill_it(rig, store):
     shelf.show(store.shelf(), 1)
     assert shelf.command("resolve", alert=gap["alert"])["ok"]
     assert brief(shelf.show(store.shelf(), 70), "gap") == ["gap close resolved"]
+
+
+def test_switching_snapshots_off_withdraws_every_picture_and_makes_no_offer(rig, store):
+    shelf, image = rig("shelf", config={"alerts": {"offer_after_s": 1, "gap_after_s": 1}}), with_newcomer(store)
+    shelf.show(image, 3)
+    image[:176] = store.shelf(sold_out=[0])[:176]
+    shelf.show(image, 8)
+    assert {topic.rpartition("/")[2] for topic in shelf.retained} >= {"image", "snapshot"}
+    shelf.config.alerts.snapshots = False
+    shelf.restart()
+    assert not [topic for topic in shelf.retained if topic.startswith("offers") or topic.endswith("snapshot")]
+    fresh = rig("shelf", config={"alerts": {"offer_after_s": 1, "snapshots": False}})
+    fresh.show(image, 3)
+    assert not [topic for topic in fresh.retained if topic.startswith("offers")]
