@@ -1,5 +1,6 @@
 """The Python API: an array in, findings out."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -10,6 +11,7 @@ from edge_app.core.errors import AisledError
 from edge_app.core.images import to_bgr
 from edge_app.features import feature_named
 from edge_app.features.barcode.findings import Barcode
+from edge_app.features.barcode.in_store import checked_layout
 from edge_app.features.barcode.task import BarcodeTask
 from edge_app.features.expiry.findings import DateOrder, PrintedDate
 from edge_app.features.expiry.task import ExpiryTask
@@ -33,6 +35,7 @@ class Analyzer:
         threads: int | None = None,
         min_score: float | None = None,
         date_order: DateOrder | None = None,
+        in_store_codes: Sequence[str] = (),
         expert: bool = True,
     ):
         """The expert is used if it has been fetched, unless `expert` is false."""
@@ -40,12 +43,17 @@ class Analyzer:
             raise AisledError(f"date_order is {date_order!r}; use dmy, mdy or ymd")
         if min_score is not None and not 0 < min_score <= 1:
             raise AisledError(f"min_score is {min_score}; use a number above 0 and up to 1")
+        for layout in in_store_codes:
+            try:
+                checked_layout(layout)
+            except ValueError as error:
+                raise AisledError(f"{layout!r} is no layout of in-store codes; {error}") from None
         self.bundle = Bundle(Path(models) if models else None, threads)
         loader = ExpertLoader(expert, self.bundle.threads, self.bundle.folder)
         self.resources = Resources(
             self.bundle, Path(catalog) if catalog else None, expert_loader=loader, min_score=min_score
         )
-        self._settings = {"date_order": date_order}
+        self._settings = {"date_order": date_order, "in_store_codes": in_store_codes}
         """Config keys. Each feature takes those that are its own."""
         self._tasks: dict[str, Any] = {}
 

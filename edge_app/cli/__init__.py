@@ -44,6 +44,7 @@ def analyzer_options(command: Callable[..., None]) -> Callable[..., None]:
         expert_option,
         click.option("--min-score", type=click.FloatRange(0.01, 1), help="In place of the detection threshold."),
         click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates that could be either."),
+        click.option("--in-store-code", "in_store_codes", multiple=True, help="A layout, such as 21IIIIIPPP.PP."),
         click.option("--catalog", type=PATH, help="The catalogue that names products."),
     ):
         command = option(command)

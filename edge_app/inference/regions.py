@@ -77,6 +77,13 @@ class Region:
         places: Array = (points - self.centre) @ inverse
         return places
 
+    def holds(self, other: "Region", reach: float = 1) -> bool:
+        """Whether the other's centre lies in this region, grown `reach` times."""
+        return bool(abs(self.place(other.centre)).max() < reach)
+
+    def meets(self, other: "Region", reach: float = 1) -> bool:
+        return self.holds(other, reach) or other.holds(self, reach)
+
     def cut(self, image: Image, size_wh: tuple[int, int]) -> Image:
         """The region as an upright picture. A large one is sampled densely and averaged, so that it does not alias."""
         along, down = self.along.tolist(), self.down.tolist()

@@ -18,6 +18,7 @@ BENCHMARKS = {
     "refinements": "catalog.refinements",
     "smart-inference": "smart_inference.compare",
     "expert": "expert.costs",
+    "drawn-codes": "drawn_codes.every_symbology",
     "daemon": "daemon.through_the_daemon",
     "fleet": "fleet.five_hundred_devices",
 }

@@ -10,8 +10,9 @@ import numpy as np
 from edge_app.core.arrays import Array
 from edge_app.core.images import read_image
 from edge_app.features.barcode.decode import softmax, spelt
+from edge_app.features.barcode.retail import FIRST_VIEW, MORE_VIEWS, along_the_bars
 from edge_app.features.barcode.symbols import STRIP_REACH
-from edge_app.features.barcode.task import FIRST_VIEW, MORE_VIEWS, BarcodeTask, along_the_bars
+from edge_app.features.barcode.task import BarcodeTask
 from edge_app.inference.regions import Region
 from tools.benchmarks.common import Rows, one_thread
 from tools.render.barcodes import strip
@@ -53,7 +54,8 @@ def compare(data: Path, models: Path | None) -> Rows:
             if label.split != "val" or any(code.symbology not in ("EAN13", "UPCA") for code in label.barcodes or []):
                 continue
             image, views = read_image(label.image), (FIRST_VIEW, *MORE_VIEWS[:3])
-            evidence = [task.evidence(image, along_the_bars(image, region), views)[0] for region in task.locate(image)]
+            regions = [along_the_bars(image, region) for region in task.locate(image)]
+            evidence = [task.retail.evidence(image, region, views)[0] for region in regions]
             found = {method: {code for one in evidence for code in decode(one)} for method, decode in METHODS.items()}
             for method, codes in (found | {"shipped": {code.gtin for code in task(image)}}).items():
                 wrong = codes - truths - set(label.also_visible)
@@ -76,11 +78,9 @@ def _rendered(task: BarcodeTask, count: int = 2000) -> tuple[object, ...]:
     region = Region.of((0, 0, width, height)).part(-1 / STRIP_REACH, 1 / STRIP_REACH)
     for _ in range(count):
         sample = strip(rng, (width, height))
-        truth, read = (
-            spelt(sample["symbols"].tolist()) if sample["kind"] == 0 else None,
-            task.read(sample["images"], region),
-        )
-        gtin = read.gtin if read and read.symbology in ("EAN13", "UPCA") else None
+        truth = spelt(sample["symbols"].tolist()) if sample["kind"] == 0 else None
+        read = task.read(sample["images"], region)
+        gtin = next((code.contents.gtin for code in read if code.symbology in ("EAN13", "UPCA")), None)
         counts.update(
             codes=int(bool(truth)), read=int(bool(truth) and gtin == truth), wrong=int(gtin not in (None, truth))
         )

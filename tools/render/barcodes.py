@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import zxingcpp
 from numpy.random import Generator
 
 from edge_app.core.arrays import Array, Image
@@ -22,13 +21,13 @@ from edge_app.features.barcode.symbols import (
 )
 from edge_app.inference.regions import Region
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, word, write
+from tools.render.symbologies import Format, digits, modules_of
 
 FINE = 6
 """Samples a module."""
 MARGIN = 60
 """Modules of surroundings on each side of the bars."""
 CANVAS_WH = (512, 8)
-Format = zxingcpp.BarcodeFormat
 
 
 @dataclass(frozen=True)
@@ -37,18 +36,6 @@ class Code:
     modules: Array
     """1 for a bar. A matrix code has rows."""
     text: str = ""
-
-
-def digits(rng: Generator, count: int) -> str:
-    """Real codes have more zeros and runs than chance gives."""
-    values = rng.integers(0, 10, count)
-    if rng.random() < 0.3:
-        values[rng.random(count) < 0.4] = 0
-    return "".join(map(str, values))
-
-
-def _drawn(text: str, kind: zxingcpp.BarcodeFormat) -> Array:
-    return (np.array(zxingcpp.create_barcode(text, kind).to_image(add_quiet_zones=False)) < 128).astype(np.float32)
 
 
 def ean13(text: str) -> Code:
@@ -63,7 +50,7 @@ def random_code(rng: Generator, ean_share: float, matrix: bool = False) -> Code:
         return ean13(body + check_digit(body))
     if matrix and rng.random() < 0.45:
         return Code(
-            "other", _drawn(word(rng, int(rng.integers(12, 60))), pick(rng, [Format.QRCode, Format.DataMatrix]))
+            "other", modules_of(word(rng, int(rng.integers(12, 60))), pick(rng, [Format.QRCode, Format.DataMatrix]))
         )
     kind, text, form = pick(rng, [
         *[("EAN8", digits(rng, 7), Format.EAN8), ("UPCE", "0" + digits(rng, 4) + "19", Format.UPCE)] * 2,
@@ -74,7 +61,7 @@ def random_code(rng: Generator, ean_share: float, matrix: bool = False) -> Code:
         ("other", f"A{digits(rng, int(rng.integers(4, 10)))}B", Format.Codabar),
         ("other", digits(rng, 13), Format.DataBar),
     ])  # fmt: skip
-    row = _drawn(text, form)[2]
+    row = modules_of(text, form)[2]
     bars = np.flatnonzero(row)
     return Code(kind, row[bars[0] : bars[-1] + 1], text)
 

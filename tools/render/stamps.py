@@ -10,8 +10,8 @@ from numpy.random import Generator
 from edge_app.core.arrays import Array, Image
 from edge_app.inference.regions import Region
 from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, word
-from tools.render.barcodes import digits
 from tools.render.lettering import CAP, FOREIGN, LINE, inkjet, typeset
+from tools.render.symbologies import digits
 
 FORMATS = (
     *["%d{0}%m{0}%y"] * 6, *["%d{0}%m{0}%Y"] * 5, *["%Y{0}%m{0}%d"] * 3, "%y{0}%m{0}%d", "%m{0}%d{0}%y",

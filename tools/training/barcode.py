@@ -18,7 +18,9 @@ from edge_app.render.paint import log_uniform, noise, paste, photograph, pick
 from tools.nets.locators import BarcodeLocator
 from tools.nets.readers import BarcodeReader
 from tools.render.barcodes import label, random_code, strip
+from tools.render.code_labels import code_label
 from tools.render.packaging import Packaging, mostly_upright, placed, placement
+from tools.render.symbologies import FORMATS, MATRIX, RETAIL, random_symbol
 from tools.training.loop import load_network, mixed_precision
 from tools.training.recipe import Recipe, as_input, stacked
 from tools.training.regions import RegionRecipe
@@ -44,18 +46,33 @@ class LocatorRecipe(RegionRecipe):
     def scenes(self) -> list[Image]:
         return []
 
+    @cached_property
+    def labels(self) -> list[tuple[Image, Region, bool]]:
+        return []
+
+    def _label(self, rng: Generator) -> tuple[Image, Region, bool]:
+        """A label costs more to draw than to place, so each is placed a few times."""
+        if rng.random() < 0.2 or len(self.labels) < 200:
+            cutout, region, matrix = _any_label(rng)
+            self.labels.append((_bent(cutout, rng), region, matrix))
+            del self.labels[:-500]
+        cutout, region, matrix = pick(rng, self.labels)
+        return cutout.copy(), region, matrix
+
     def sample(self, rng: Generator) -> tuple[Image, list[Region]]:
         side, regions = self.size_wh[0], list[Region]()
-        if rng.random() < 0.3 or not self.scenes:
+        if rng.random() < 0.15 or len(self.scenes) < 200:
             self.scenes.append(self.packaging.scene(rng, side, mostly_upright(rng, 0.15), (3, 18)))
             del self.scenes[:-2000]
         image, blur = np.rot90(pick(rng, self.scenes), int(rng.integers(4))).copy(), 0.0
         stretch = np.diag([1, log_uniform(rng, 0.65, 1.5)])
         for _ in range(pick(rng, [0, 1, 1, 1, 1, 1, 2, 2, 4])):
-            code = random_code(rng, 0.65, matrix=True)
-            cutout, region = label(rng, code)
+            cutout, region, matrix = self._label(rng)
             length = rng.uniform(60, 235) if not regions and rng.random() < 0.7 else rng.uniform(22, 70)
-            scale = length / 2 / region.along[0] * (0.7 if code.modules.ndim == 2 else 1)
+            if matrix:
+                length = log_uniform(rng, 12, 60) if cutout.shape[1] > 5 * region.along[0] else length * 0.7
+            scale = length / 2 / max(region.along[0], region.down[1])
+            region_length = 2 * region.along[0]
             target = side / 2 + rng.uniform(-0.5, 0.5, 2) * (side - length * 0.95)
             affine = placement(
                 rng,
@@ -73,15 +90,15 @@ class LocatorRecipe(RegionRecipe):
                 continue
             if rng.random() < 0.15:  # washed out
                 cutout[..., :3] = 230 - (255 - cutout[..., :3]) * rng.uniform(0.2, 0.6)
-            paste(image, placed(_bent(cutout, rng), affine, (side, side)), 0, 0)
-            regions.append(Region.of(region.box) if code.modules.ndim == 2 else region)
-            if code.modules.ndim == 2:  # any of its sides could be its length, so it is learnt as an upright box
+            paste(image, placed(cutout, affine, (side, side)), 0, 0)
+            regions.append(Region.of(region.box) if matrix else region)
+            if matrix:  # any of its sides could be its length, so it is learnt as an upright box
                 regions[-1] = replace(
                     regions[-1],
                     along=np.array([abs(regions[-1].along).max(), 0]),
                     down=np.array([0, abs(regions[-1].down).max()]),
                 )
-            blur = max(blur, length / 95)
+            blur = max(blur, scale * region_length / 95)
         if rng.random() < 0.3:
             image = glare(image, rng)
         if blur and rng.random() < 0.35:
@@ -91,6 +108,15 @@ class LocatorRecipe(RegionRecipe):
         if rng.random() < 0.15:
             image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         return photograph(image, rng, 0.6), regions
+
+
+def _any_label(rng: Generator) -> tuple[Image, Region, bool]:
+    """A label, where its code is, and whether that is a matrix code."""
+    if rng.random() < 0.55:
+        code = random_code(rng, 0.8, matrix=True)
+        return *label(rng, code), code.modules.ndim == 2
+    name = pick(rng, [*FORMATS, *RETAIL, "UPC-E", *["DataMatrix"] * 5, "GS1-128", "DataBar Expanded Stacked"])
+    return *code_label(rng, name, random_symbol(rng, name)), name in MATRIX
 
 
 def _bent(cutout: Image, rng: Generator) -> Image:

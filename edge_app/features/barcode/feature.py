@@ -1,23 +1,23 @@
 """Retail and GS1 barcodes."""
 
-from edge_app.core.settings import Settings
 from edge_app.features.barcode.events import BarcodeDetails
 from edge_app.features.barcode.scoring import BarcodeLabel, score_barcodes
+from edge_app.features.barcode.settings import BarcodeSettings
 from edge_app.features.barcode.task import BarcodeTask
 from edge_app.features.barcode.tracker import BarcodeTracker
 from edge_app.features.base import Feature
 from edge_app.features.resources import Resources
 
 
-def _make_task(resources: Resources, _settings: Settings) -> BarcodeTask:
+def _make_task(resources: Resources, settings: BarcodeSettings) -> BarcodeTask:
     locator, reader = resources.model("barcode_locator"), resources.model("barcode_reader")
-    return BarcodeTask(locator, reader, resources.min_score, resources.product_finder())
+    return BarcodeTask(locator, reader, resources.min_score, resources.product_finder(), settings.in_store_codes)
 
 
 FEATURE = Feature(
     name="barcode",
     models=("barcode_locator", "barcode_reader"),
-    settings=Settings,
+    settings=BarcodeSettings,
     make_task=_make_task,
     make_tracker=BarcodeTracker,
     label=BarcodeLabel,

@@ -18,6 +18,11 @@ class Barcode:
     """From a GS1 code, as YYYY-MM-DD or YYYY-MM."""
     sku: str | None = None
     name: str | None = None
+    amount: int | None = None
+    """The digits of an in-store code that hold its weight or price."""
+    weight_kg: float | None = None
+    price: str | None = None
+    """As text with a point. Weight and price come from a GS1 code, or from an in-store code whose layout is known."""
 
     def caption(self) -> tuple[str | None, ...]:
         return self.gtin, self.symbology, self.name, self.batch, self.expiry

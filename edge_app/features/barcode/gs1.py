@@ -1,62 +1,77 @@
-"""The GTIN, batch and expiry date in a GS1 element string or Digital Link."""
+"""What a GS1 element string or Digital Link says of a pack. biip is imported on first use, since it takes 20 MB."""
 
-import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
-from urllib.parse import parse_qsl, unquote, urlsplit
+from typing import TYPE_CHECKING
 
 from edge_app.core.gtin import normal_gtin
 
+if TYPE_CHECKING:
+    from biip.gs1_element_strings import GS1ElementString
+
 SEPARATOR = "\x1d"
-FIXED_LENGTHS = {"00": 20, "01": 16, "02": 16, "03": 16, "04": 18, "20": 4, "41": 16}
-FIXED_LENGTHS |= {str(prefix): 8 for prefix in range(11, 20)} | {str(prefix): 10 for prefix in range(31, 37)}
-"""Of a whole element, by its first two digits. Any other runs to a separator."""
+GTIN_IDENTIFIERS = ("01", "02")
+"""Of the item itself, or else of the items in a case or on a pallet."""
+EXPIRY_IDENTIFIERS = ("17", "7003", "15", "16")
+"""Use by, use by with a time, best before and sell by. The first that a code has is its expiry."""
+BATCH, NET_WEIGHT_KG, PRICE = "10", "310", "392"
+"""The last two are followed by a digit that places the decimal point."""
 
 
 @dataclass(frozen=True)
 class Contents:
-    gtin: str
+    """The fields of one code. The second code of a two-part label has no GTIN."""
+
+    gtin: str | None = None
     batch: str | None = None
     expiry: str | None = None
+    weight_kg: float | None = None
+    price: str | None = None
 
 
-def from_elements(text: str) -> Contents | None:
-    fields: dict[str, str] = {}
+def from_elements(text: str) -> Contents:
+    """An element that does not parse is lost with the rest of its run, and the others are kept."""
+    from biip import ParseError
+    from biip.gs1_element_strings import GS1ElementString
+
+    elements = []
     for run in text.split(SEPARATOR):
-        while run:
-            length = FIXED_LENGTHS.get(run[:2], len(run))
-            fields.setdefault(run[:2], run[2:length])
-            run = run[length:]
-    return _contents(fields)
+        with suppress(ParseError):
+            while run:
+                elements.append(GS1ElementString.extract(run))
+                run = run[len(elements[-1]) :]
+    return _contents(elements)
 
 
-def from_link(text: str) -> Contents | None:
+def from_link(text: str) -> Contents:
     """The address is only parsed, never fetched."""
+    if "/01/" not in text:
+        return Contents()
+    from biip import ParseError
+    from biip.gs1_digital_link_uris import GS1DigitalLinkURI
+
     try:
-        url = urlsplit(text)
-    except ValueError:
-        return None
-    if url.scheme not in ("http", "https") or not (path := re.search(r"/(01/\d{8,14}(/.*)?)$", url.path)):
-        return None
-    parts = [unquote(part) for part in path[1].split("/")]
-    return _contents(dict(parse_qsl(url.query)) | dict(zip(parts[::2], parts[1::2], strict=False)))
+        return _contents(GS1DigitalLinkURI.parse(text).element_strings)
+    except (ParseError, ValueError):
+        return Contents()
 
 
-def _contents(fields: dict[str, str]) -> Contents | None:
-    gtin = normal_gtin(fields.get("01", ""))
-    # 17 is "use by" and 15 "best before".
-    return (
-        Contents(gtin, fields.get("10", "")[:20] or None, _date(fields.get("17") or fields.get("15", "")))
-        if gtin
-        else None
+def _contents(elements: Iterable["GS1ElementString"]) -> Contents:
+    fields = {element.ai.ai: element for element in elements}
+    gtin = next((fields[ai].value for ai in GTIN_IDENTIFIERS if ai in fields), "")
+    day = next((fields[ai].value for ai in EXPIRY_IDENTIFIERS if ai in fields), None)
+    amounts = {ai[:3]: element.decimal for ai, element in fields.items() if element.decimal is not None}
+    return Contents(
+        normal_gtin(gtin),
+        fields[BATCH].value if BATCH in fields else None,
+        _iso_date(day) if day else None,
+        float(amounts[NET_WEIGHT_KG]) if NET_WEIGHT_KG in amounts else None,
+        str(amounts[PRICE]) if PRICE in amounts else None,
     )
 
 
-def _date(text: str) -> str | None:
-    if not re.fullmatch(r"[0-9]{6}", text):
-        return None
-    try:
-        day = date(2000 + int(text[:2]), int(text[2:4]), int(text[4:]) or 1).isoformat()
-    except ValueError:
-        return None
-    return day[:7] if text.endswith("00") else day
+def _iso_date(yymmdd: str) -> str:
+    """biip has checked the date. Its own takes the century from the clock, which on a board may be unset."""
+    year, month, day = yymmdd[:2], yymmdd[2:4], yymmdd[4:6]
+    return f"20{year}-{month}" if day == "00" else f"20{year}-{month}-{day}"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from edge_app.core.scene import Scene
-from edge_app.core.settings import Settings
 from edge_app.features.barcode.events import BarcodeDetails
 from edge_app.features.barcode.findings import Barcode
+from edge_app.features.barcode.settings import BarcodeSettings
 from edge_app.features.barcode.task import BarcodeTask
 from edge_app.features.base import Tracker, TrackerSetup
 from edge_app.features.shelf.events import ShelfProduct
@@ -31,7 +31,7 @@ class Sighting:
 class BarcodeTracker(Tracker):
     """Reports each code once, with the pack that it lies on if the camera has the shelf task too."""
 
-    def __init__(self, setup: TrackerSetup[BarcodeTask, Settings]):
+    def __init__(self, setup: TrackerSetup[BarcodeTask, BarcodeSettings]):
         super().__init__(setup)
         self._task, self._shelf = setup.task, setup.other_task(ShelfTask)
         self._offers = (
@@ -62,7 +62,9 @@ class BarcodeTracker(Tracker):
                 details.pack_agrees = pack.sku == code.sku
             unknown_or_different = not pack.sku or details.pack_agrees is False
             if sure and unknown_or_different and self._offers:
-                self._offers.propose(self.camera.name, scene.frame, pack, vector, code.gtin, code.sku)
+                # A scale label's code is this one pack's, and must not become its product's GTIN.
+                gtin = code.gtin if code.amount is None else None
+                self._offers.propose(self.camera.name, scene.frame, pack, vector, gtin, code.sku)
         if not (sure or details.pack_agrees):
             return False
         self.book.report("barcode", self.camera.name, scene.frame, details)

@@ -56,7 +56,7 @@ def test_a_blurred_code_at_any_angle(analyzer, degrees):
         ),
         ("4006381333931", Format.Code128, {}, None),
         ("4006381333931", Format.QRCode, {"scale": 6}, None),
-        ("04006381333931", Format.ITF, {}, None),
+        ("04006381333931", Format.ITF, {}, ("4006381333931", "ITF14", None, None)),
     ],
 )
 def test_each_symbology(analyzer, text, form, options, found):
@@ -100,8 +100,8 @@ def test_the_check_digit_mends_one_doubtful_place_but_cannot_choose_for_three(gt
     st.sampled_from(["", "0104006381333931", "https://a/01/4006381333931"]),
 )
 def test_any_gs1_text_gives_a_valid_gtin_or_nothing(tail, head):
-    for contents in filter(None, (gs1.from_elements(head + tail), gs1.from_link(head + tail))):
-        assert normal_gtin(contents.gtin) == contents.gtin and len(contents.expiry or "") in (0, 7, 10)
+    for contents in (gs1.from_elements(head + tail), gs1.from_link(head + tail)):
+        assert normal_gtin(contents.gtin or "") == contents.gtin and len(contents.expiry or "") in (0, 7, 10)
 
 
 def test_a_code_blurred_over_six_modules_is_read_through_its_blur(analyzer):
