@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from edge_app import load_config
 from edge_app.core.alerts import AlertBook
+from edge_app.core.clock import Clock
 from edge_app.core.frames import Frame
 from edge_app.core.outbox import Outbox
 from edge_app.core.state import State
@@ -33,7 +34,9 @@ class Rig:
         self.outbox = Outbox(self.state, 1e7)
         pictures = self.config.alerts.snapshots, self.config.alerts.blur_people
         self.book = AlertBook("leeds", "aisle-7", self.state, self.outbox, lambda: self.synced, *pictures)
-        self.pipeline = Pipeline(self.config, self.engine, self.workers, Journal(self.state, self.outbox, self.book))
+        clock = Clock(lambda: self.synced, lambda: self.today, self.config.state_dir / "no battery")
+        journal = Journal(self.state, self.outbox, self.book, clock)
+        self.pipeline = Pipeline(self.config, self.engine, self.workers, journal)
         self._commands = Commands(self.pipeline, lambda _, reply: self._replies.append(json.loads(reply)))
 
     def restart(self):

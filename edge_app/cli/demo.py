@@ -28,6 +28,7 @@ CONFIG = """\
 store = "sample"
 device = "aisle-1"
 catalog = "sample.catalog"
+date_order = "dmy"
 expert = false    # the demo is the same, and as quick, whether or not the expert is fetched
 
 [mqtt]

@@ -20,6 +20,7 @@ from edge_app.cameras.blindness import blindness, coarse_of
 from edge_app.cameras.sources import open_source, upright
 from edge_app.cli.bench import sample_frame
 from edge_app.core.arrays import Image
+from edge_app.core.clock import Clock
 from edge_app.core.config import Camera, Config
 from edge_app.core.drawing import draw_areas
 from edge_app.core.errors import AisledError
@@ -27,7 +28,6 @@ from edge_app.core.frames import Frame
 from edge_app.core.images import encode
 from edge_app.core.state import FILE
 from edge_app.core.timing import median_ms
-from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.features import feature_named
 from edge_app.features.config import load_config
@@ -80,6 +80,9 @@ def examine(path: Path, pictures: Path) -> Iterator[Verdict]:
     doctor = Doctor(config, pictures)
     for camera in config.camera:
         yield _checked(f"camera {camera.name}", partial(doctor.camera, camera))
+        for feature in map(feature_named, camera.tasks):
+            for problem in feature.problems(feature.settings.of(config, camera), Clock()):
+                yield Verdict("warn", f"camera {camera.name}", problem)
     for part in ("broker", "disk", "clock", "models"):
         yield _checked(part, getattr(doctor, part))
     for part in ("catalogue", "accelerator", "expert", "speed") if doctor.engine else ():
@@ -140,9 +143,13 @@ class Doctor:
         return f"{free} MB free"
 
     def clock(self) -> str:
-        if not system.clock_synced():
-            raise Advice("it is not synchronised, so no pack is judged expired; run `sudo timedatectl set-ntp true`")
-        return "synchronised"
+        source = Clock().source
+        if source not in ("synchronised", "battery"):
+            raise Advice(
+                "it is not synchronised, so events may carry a wrong time, and expiry alerts may be late unless the "
+                "dashboard runs; run `sudo timedatectl set-ntp true`"
+            )
+        return "synchronised" if source == "synchronised" else "kept by a battery"
 
     def models(self) -> str:
         slots = Slots(self._config)

@@ -49,7 +49,7 @@ class AlertBook:
         snapshots: bool = True,
         blur_people: bool = True,
     ):
-        self.clock_synced, self.snapshots, self.blur_people = clock_synced, snapshots, blur_people
+        self._clock_synced, self.snapshots, self.blur_people = clock_synced, snapshots, blur_people
         self._store, self._device, self._state, self._outbox = store, device, state, outbox
         self._open, self._latest = OPEN_ALERTS.open(state), LATEST_EVENTS.open(state)
         self._sources: dict[str, tuple[str, str]] = {}
@@ -191,7 +191,7 @@ class AlertBook:
 
     def _publish(self, fields: dict[str, Any], frame: Frame | None, retain_at: str | None) -> None:
         fields |= {"id": uuid.uuid4().hex, "store": self._store, "device": self._device}
-        fields |= {"time": datetime.now(UTC), "clock_synced": self.clock_synced()}
+        fields |= {"time": datetime.now(UTC), "clock_synced": self._clock_synced()}
         if frame:
             fields |= {"time": frame.time, "size": frame.size_wh, "pose": frame.pose}
 

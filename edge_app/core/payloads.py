@@ -5,7 +5,9 @@ from datetime import date, datetime
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, Field, StringConstraints
+
+from edge_app.core.clock import ClockSource
 
 SCHEMA = 1
 MAP_REACH_M = 1e7
@@ -181,6 +183,8 @@ class Health(Payload):
     time: datetime
     uptime_s: int
     clock_synced: bool
+    clock: ClockSource | None = None
+    """Where the day comes from by which dates are judged."""
     cameras: dict[str, CameraHealth]
     accelerator: Literal["cpu", "edgetpu"]
     accelerator_reason: str | None = None
@@ -220,6 +224,14 @@ class ZonesRequest(CameraRequest, Areas):
     zones: list[NewZone] = Field([], max_length=50)
 
 
+class TimeRequest(Request):
+    """The time now, for a device with no time server."""
+
+    time: AwareDatetime
+    checked: bool = True
+    """False if the sender's own clock may be behind."""
+
+
 class Reply(Payload):
     """The answer to a command."""
 
@@ -238,5 +250,6 @@ DEVICE_REQUESTS: dict[str, type[Request]] = {
     "accept_view": CameraRequest,
     "frame": CameraRequest,
     "set_zones": ZonesRequest,
+    "set_time": TimeRequest,
 }
 """The commands that belong to no feature."""

@@ -8,7 +8,16 @@ from typing import Any
 from edge_app.core.drawing import draw_findings
 from edge_app.core.errors import AisledError
 from edge_app.core.images import encode, shrink
-from edge_app.core.payloads import AlertRequest, Areas, CameraRequest, CloseReason, Reply, Request, ZonesRequest
+from edge_app.core.payloads import (
+    AlertRequest,
+    Areas,
+    CameraRequest,
+    CloseReason,
+    Reply,
+    Request,
+    TimeRequest,
+    ZonesRequest,
+)
 from edge_app.daemon.pipeline import Pipeline
 from edge_app.daemon.watcher import Watcher
 from edge_app.daemon.workers import Worker
@@ -19,7 +28,7 @@ from edge_app.features.messages import ALERT_KINDS, FEATURE_OF_ALERT
 FRAME_SIDE = 1280
 """Pixels. Enough to draw zones on, in a reply of a few hundred kilobytes."""
 Handler = Callable[[Any], Reply | None]
-"""One that returns a reply has changed nothing, and may run again."""
+"""One that returns a reply has stored nothing, and may run again."""
 
 
 class Handlers:
@@ -35,6 +44,7 @@ class Handlers:
         self._others: dict[str, tuple[Worker, Handler]] = {
             "accept_view": (workers.views, lambda request: self._watcher(request).accept_view()),
             "set_zones": (workers.views, self._set_zones),
+            "set_time": (workers.views, self._set_time),
             "frame": (workers.routine, self._frame),
         }
         for feature in all_features():
@@ -68,6 +78,10 @@ class Handlers:
 
     def _set_zones(self, request: ZonesRequest) -> None:
         self._watcher(request).set_areas(Areas(zones=request.zones, ignore=request.ignore))
+
+    def _set_time(self, request: TimeRequest) -> Reply:
+        self._pipeline.journal.clock.hear_from_hub(request.time, request.checked)
+        return Reply(id=request.id, ok=True)
 
     def _frame(self, request: CameraRequest) -> Reply:
         watcher = self._watcher(request)

@@ -68,7 +68,8 @@ class HealthReporter:
             failures = (runner.status.failure for runner in watcher.runners.values())
             problems += [f"camera {name}: {failure}" for failure in failures if failure]
         problems += [f"{part} is stuck" for part in self._stuck_parts()]
-        return [problem for problem in problems if problem]
+        problems += [problem for runner in self._pipeline.runners for problem in runner.problems()]
+        return [problem for problem in dict.fromkeys(problems) if problem]
 
     def _expert(self) -> ExpertHealth | None:
         loader = self._pipeline.engine.expert_loader
@@ -84,7 +85,8 @@ class HealthReporter:
             instance=self._link.instance,
             time=datetime.now(UTC),
             uptime_s=int(now - self._started),
-            clock_synced=system.clock_synced(),
+            clock_synced=self._journal.clock.synchronised(),
+            clock=self._journal.clock.source,
             cameras={name: self._camera(one, alerts, seconds) for name, one in self._pipeline.watchers.items()},
             accelerator="cpu" if engine.bundle.cpu_because else "edgetpu",
             accelerator_reason=engine.bundle.cpu_because,

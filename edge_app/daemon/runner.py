@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from edge_app.core.alerts import AlertBook
+from edge_app.core.clock import Clock
 from edge_app.core.config import Camera, Config
 from edge_app.core.outbox import Outbox
 from edge_app.core.scene import Scene
@@ -21,11 +22,12 @@ MOST_LOGGED_ERRORS = 100
 
 @dataclass(frozen=True)
 class Journal:
-    """What outlives a restart: the state, the events that wait in it, and the open alerts."""
+    """What outlives a restart: the state, the events that wait in it and the open alerts. The clock dates them."""
 
     state: State
     outbox: Outbox
     book: AlertBook
+    clock: Clock
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,16 @@ class Runner:
             rate=self._camera.rate_of(self.feature.name),
             camera_tasks=list(tasks.values()),
             book=self._journal.book,
+            clock=self._journal.clock,
             state=self._journal.state,
             outbox=self._journal.outbox,
             expert_desk=self._desk,
         )
         self.tracker = self.feature.make_tracker(setup)
+
+    def problems(self) -> list[str]:
+        """For `health`. Any thread may ask."""
+        return [*self.feature.problems(self._settings, self._journal.clock), *self.tracker.problems()]
 
     def analyse(self, scene: Scene) -> None:
         if self._guarded(partial(self.tracker.update, scene)):

@@ -9,12 +9,12 @@ from typing import Self
 
 from edge_app.cameras.feed import Feed
 from edge_app.core.alerts import AlertBook
+from edge_app.core.clock import Clock
 from edge_app.core.config import Config
 from edge_app.core.frames import Frame
 from edge_app.core.outbox import Outbox
 from edge_app.core.payloads import CameraState, Pose
 from edge_app.core.state import State
-from edge_app.daemon import system
 from edge_app.daemon.commands import Commands
 from edge_app.daemon.health import HealthReporter
 from edge_app.daemon.inbox import Inbox
@@ -45,13 +45,13 @@ class Daemon:
         with ExitStack() as stack:
             state = State(config.state_dir)
             stack.callback(state.close)
-            outbox = Outbox(state, config.outbox_mb * 1e6)
+            outbox, clock = Outbox(state, config.outbox_mb * 1e6), Clock()
             book = AlertBook(
                 config.store,
                 config.device,
                 state,
                 outbox,
-                system.clock_synced,
+                clock.synchronised,
                 config.alerts.snapshots,
                 config.alerts.blur_people,
             )
@@ -66,7 +66,7 @@ class Daemon:
                 stack.callback(EmbeddedBroker(config.mqtt.embedded_port).stop)
             stack.callback(outbox.close)
 
-            self._pipeline = Pipeline(config, engine, self._workers, Journal(state, outbox, book))
+            self._pipeline = Pipeline(config, engine, self._workers, Journal(state, outbox, book, clock))
             self._updater.keep_current(self._pipeline)
             self._link = Link(config.mqtt, f"aisled/{config.store}/{config.device}/", outbox)
             self._inbox = Inbox(Commands(self._pipeline, self._link.reply), self._pipeline, self._updater)

@@ -8,17 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
-TIME_ERROR, M_MMAP_THRESHOLD, M_ARENA_MAX = 5, -3, -8
+M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
 """From glibc's headers."""
-TIMEX_BYTES = 512
-"""More than `struct timex` takes on any board. Left as zeros, it asks the kernel and changes nothing."""
 OFF_HEAP_BYTES = 2**20
 """A block of this size is a frame, and goes straight back to the system when it is freed."""
-
-
-def clock_synced() -> bool:
-    """The kernel's own flag, which chrony, ntpd and systemd-timesyncd all keep."""
-    return hasattr(_LIBC, "adjtimex") and 0 <= _LIBC.adjtimex(ctypes.create_string_buffer(TIMEX_BYTES)) < TIME_ERROR
 
 
 def temperature_c() -> float | None:

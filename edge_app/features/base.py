@@ -12,6 +12,7 @@ from edge_app.catalog.library import Library
 from edge_app.core.alert_kinds import AlertKind
 from edge_app.core.alerts import AlertBook
 from edge_app.core.arrays import Image
+from edge_app.core.clock import Clock
 from edge_app.core.config import Camera, Mount
 from edge_app.core.drawing import GREEN, Colour
 from edge_app.core.errors import AisledError
@@ -63,6 +64,8 @@ class TrackerSetup(Generic[TaskT, SettingsT]):
     """The frames a second that it is meant to get."""
     camera_tasks: Sequence[Task]
     book: AlertBook
+    clock: Clock
+    """For the calendar day only. Timers go by the frames."""
     state: State
     """For opening the feature's own tables."""
     outbox: Outbox
@@ -91,6 +94,10 @@ class Tracker(ABC):
 
     @abstractmethod
     def update(self, scene: Scene) -> None: ...
+
+    def problems(self) -> list[str]:
+        """What keeps it from doing its job just now, for `health`. Unlike the rest, the timer thread calls this."""
+        return []
 
     def close_for_staff(self, alert: str, reason: CloseReason) -> None:
         """Staff have resolved or dismissed one of its alerts."""
@@ -137,6 +144,8 @@ class Feature(Generic[TaskT, SettingsT]):
     settings: type[SettingsT]
     make_task: Callable[[Resources, SettingsT], TaskT]
     make_tracker: Callable[[TrackerSetup[TaskT, SettingsT]], Tracker]
+    problems: Callable[[SettingsT, Clock], list[str]] = lambda _settings, _clock: []
+    """What keeps a camera with these settings from doing its job, with the remedy, for `health` and `doctor`."""
     commands: tuple[Command[Any], ...] = ()
     alert_kinds: tuple[AlertKind[Any], ...] = ()
     label: type[PhotoLabel]

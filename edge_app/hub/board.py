@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from edge_app.core.payloads import Event, Reply, details_of
+from edge_app.core.payloads import Event, Health, Reply, details_of
 from edge_app.features.messages import FullEvent, FullHealth
 from edge_app.features.shelf.events import ShelfDetails
 from edge_app.features.shelf.offers import Offer
@@ -30,8 +30,15 @@ Item = dict[str, Any]
 class Board:
     """Items are keyed by `store/device`, with `/name` added for an alert, a shelf or an offer."""
 
-    def __init__(self, history: History, show_pictures: bool, on_reply: Callable[[str, Reply], None]):
-        self.history, self._show_pictures, self._on_reply = history, show_pictures, on_reply
+    def __init__(
+        self,
+        history: History,
+        show_pictures: bool,
+        on_reply: Callable[[str, Reply], None],
+        on_health: Callable[[str, Health], None],
+    ):
+        self.history, self._show_pictures = history, show_pictures
+        self._on_reply, self._on_health = on_reply, on_health
         self.tables: dict[str, dict[str, Item]] = {
             name: {} for name in ("link", "devices", "alerts", "shelves", "offers", "pictures")
         }
@@ -75,8 +82,11 @@ class Board:
             case ["status"]:
                 self.put("devices", device, {"heard": time.time()} | known | {"online": payload == b"online"})
             case ["health"] if payload:
-                health = FullHealth.model_validate_json(payload).model_dump(mode="json")
-                self.put("devices", device, {"online": False} | known | {"health": health, "heard": time.time()})
+                health = FullHealth.model_validate_json(payload)
+                report = {"health": health.model_dump(mode="json"), "heard": time.time()}
+                self.put("devices", device, {"online": False} | known | report)
+                if not retained and device in self.tables["devices"]:
+                    self._on_health(device, health)
             case ["alerts" | "shelves" | "offers" as table, name] if not payload:
                 self.put(table, f"{device}/{name}", None)
             case ["alerts", name]:

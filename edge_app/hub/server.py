@@ -16,6 +16,7 @@ import paho.mqtt.client as paho
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
+from edge_app.core.clock import Clock
 from edge_app.core.config import Site
 from edge_app.core.errors import AisledError
 from edge_app.core.payloads import Reply
@@ -24,6 +25,7 @@ from edge_app.hub.board import MAX_BYTES, Board
 from edge_app.hub.guard import add_headers, guard
 from edge_app.hub.history import History
 from edge_app.hub.metrics import BoardMetrics
+from edge_app.hub.time_keeper import TimeKeeper
 from edge_app.mqtt.client import KEEPALIVE_S, new_client
 
 STATIC = Path(__file__).with_name("static")
@@ -52,7 +54,8 @@ class Server:
 
     def __init__(self, site: Site):
         self._site, self._loop = site, asyncio.get_running_loop()
-        self._board = Board(History(site.state_dir), site.dashboard.picture_days > 0, self._replied)
+        time_keeper = TimeKeeper(Clock(), lambda topic, payload: self._client.publish(topic, payload))
+        self._board = Board(History(site.state_dir), site.dashboard.picture_days > 0, self._replied, time_keeper.heard)
         self._pages: set[asyncio.Queue[bytes]] = set()
         self._asked: dict[tuple[str, str], asyncio.Future[Reply]] = {}
         self._registry = CollectorRegistry()

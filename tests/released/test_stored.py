@@ -47,7 +47,8 @@ def test_the_state_keeps_its_alerts_events_zones_offers_and_products(released, b
         assert [event["seq"] for event in heard.events()] == [21, 22, 23]
         assert heard.payloads("events/#") == [row.split(b"\0")[1] for row in before["outbox"].values()]
         health = heard.health()
-        assert (health["open_alerts"], health["references"], health["problems"]) == (8, 12, [])
+        assert (health["open_alerts"], health["references"]) == (8, 12)
+        assert [problem.split(",")[0] for problem in health["problems"]] == ["date_order is not set"]
         until(lambda: before["retained"].items() <= retained(broker.port).items())
         alerts = {(one["type"], one["camera"]): one["alert"] for one in heard.json("alerts/+")}
         assert {kind for kind, _ in alerts} == {"hazard", "gap", "replan", "expiry", "blind", "moved"}

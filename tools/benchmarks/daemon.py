@@ -16,6 +16,7 @@ from edge_app.catalog.embed import unit
 from edge_app.catalog.store import Item, open_catalog, vectors_of
 from edge_app.core.alerts import AlertBook
 from edge_app.core.arrays import Image
+from edge_app.core.clock import Clock
 from edge_app.core.config import Mqtt
 from edge_app.core.frames import Frame
 from edge_app.core.images import encode
@@ -101,7 +102,7 @@ def _still_shelf(path: Path, image: Image) -> Rows:
     noisy = [np.clip(image + rng.normal(0, 3, image.shape), 0, 255).astype(np.uint8) for _ in range(5)]
     with closing(State(config.state_dir)) as state:
         engine, outbox = Engine(config), Outbox(state, 1e7)
-        journal = Journal(state, outbox, AlertBook("s", "d", state, outbox, lambda: True))
+        journal = Journal(state, outbox, AlertBook("s", "d", state, outbox, lambda: True), Clock())
         pipeline, start = Pipeline(config, engine, workers, journal), 0.0
         for second in range(301):
             pipeline.see("c0", Frame(noisy[second % 5], second, datetime.now(UTC)))

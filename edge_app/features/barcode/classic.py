@@ -175,7 +175,7 @@ def _believable(code: zxingcpp.Barcode, picture: Image) -> bool:
     (left, top), (right, bottom) = _corners(code).min(0), _corners(code).max(0)
     width = picture.shape[1]
     if code.symbology.name == "ITF":
-        return bool(CLEAR_OF_EDGE < left / width and right / width < 1 - CLEAR_OF_EDGE)
+        return bool(left / width > CLEAR_OF_EDGE and right / width < 1 - CLEAR_OF_EDGE)
     if code.symbology.name != "DataBar":
         return True
     # The negative of a DataBar, turned over, is another DataBar, and one in 79 passes its check.

@@ -3,6 +3,7 @@
 from edge_app.features.base import Feature
 from edge_app.features.expiry.commands import COMMANDS
 from edge_app.features.expiry.events import EXPIRY, ExpiryDetails
+from edge_app.features.expiry.problems import expiry_problems
 from edge_app.features.expiry.scoring import DateLabel, score_dates
 from edge_app.features.expiry.settings import ExpirySettings
 from edge_app.features.expiry.task import ExpiryTask
@@ -21,6 +22,7 @@ FEATURE = Feature(
     settings=ExpirySettings,
     make_task=_make_task,
     make_tracker=ExpiryTracker,
+    problems=expiry_problems,
     commands=COMMANDS,
     alert_kinds=(EXPIRY,),
     label=DateLabel,

@@ -86,6 +86,7 @@ class ExpiryTracker(Tracker):
         self._settings, self._ordered_dates = setup.settings, EXPECTED_DATES.open(setup.state)
         self._packs = DatedPacks(setup.task, setup.other_task(BarcodeTask), setup.other_task(ShelfTask))
         self._patience_frames = setup.frames_in(OUT_OF_VIEW_S[self.camera.mount])
+        self._clock = setup.clock
         self._tracks: list[Track] = []
         self._undated: Track | None = None
         """A pack known only by its barcode, which is how a missing date is noticed."""
@@ -145,9 +146,9 @@ class ExpiryTracker(Tracker):
             if not track.date:
                 return "unreadable"
             return None if track.date == expected else "differs"
-        if not track.date or not self.book.clock_synced():
+        if not track.date or not (today := self._clock.local_day(frame.time)):
             return None
-        days_left = (last_day(track.date) - frame.time.astimezone().date()).days
+        days_left = (last_day(track.date) - today).days
         if days_left < 0:
             return "expired"
         return "expiring" if days_left <= self._settings.expiring_days else None

@@ -21,11 +21,11 @@ def test_a_pack_is_one_event_and_one_verdict(rig, store, printed, cause):
     assert [one["cause"] for one in alerts] == ([cause] if cause else [])
 
 
-def test_no_verdict_until_the_clock_is_synchronised(rig, store):
+def test_no_verdict_until_the_time_is_known(rig, store):
     counter, pack = rig("expiry"), store.back(3, "EXP 2027.01.09")
-    counter.synced = False
+    counter.synced, counter.today = False, counter.today.replace(year=1970)
     assert brief(counter.show(pack, 3)) == ["expiry"]
-    counter.synced = True
+    counter.command("set_time", time="2027-01-12T12:00:00Z")
     assert brief(counter.show(pack, 3)) == ["expiry open"]
 
 
