@@ -1,7 +1,7 @@
 """Training the pack detector on rendered bays and real photos."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -10,14 +10,15 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from edge_app.catalog.cutout import cut_out
 from edge_app.core.arrays import Array, Image
-from edge_app.core.boxes import areas, as_xyxy, centres, crop, sizes_wh
-from edge_app.core.images import resize
+from edge_app.core.boxes import areas, as_xyxy, centres, coverage, crop, sizes_wh
+from edge_app.core.images import read_image, resize
 from edge_app.render.aisle import draw_aisle, floor_texture, plain_wall
 from edge_app.render.fixtures import person
 from edge_app.render.packs import SHAPES, artwork, made_up_pack, shape_size, wrap
 from edge_app.render.paint import colour, log_uniform, opaque, paste, photograph, pick, recolour
-from edge_app.render.shelves import Bay, behind_glass
+from edge_app.render.shelves import Bay, behind_glass, price_label
 from tools.nets.detector import Detector
 from tools.render.floors import tiled_wall
 from tools.render.views import random_view, warp, warp_boxes
@@ -28,6 +29,30 @@ from tools.training.recipe import Recipe, stacked
 STRIDE = 8
 BAY_SIDE = 576
 BAYS_KEPT = 150
+
+
+@dataclass(frozen=True)
+class Department:
+    """What a bay mostly holds. Real bays are not a mix of everything, and a bay of like packs is harder to part."""
+
+    build: str
+    shapes: tuple[str, ...]
+    peg_share: float = 0
+    soft_share: float = 0.3
+    glass_chance: float = 0.04
+
+
+MIXED = Department("any", SHAPES, peg_share=0.08)
+DEPARTMENTS = (
+    *[MIXED] * 3,
+    *[Department("any", ("carton", "carton", "carton", "tub", "can", "jar"), soft_share=0.05)] * 2,
+    *[Department("any", ("bag",), soft_share=1)] * 2,
+    *[Department("flat", ("flat", "flat", "flat", "carton"))] * 2,
+    Department("slim", ("slim", "slim", "bottle", "carton")),
+    Department("slim", ("slim",), peg_share=0.85),
+    Department("any", ("carton", "bag", "slim"), peg_share=0.7),
+    Department("slim", ("bottle", "bottle", "can"), glass_chance=0.7),
+)
 
 
 @dataclass
@@ -77,6 +102,16 @@ def targets(xyxy: Array, ignore: Array, side: int) -> dict[str, Array]:
     return {"sides": sides, "weight": weight, "background": background}
 
 
+def _reshaped(rng: Generator, pack: Image, shape: str) -> Image:
+    """Real artwork on another shape."""
+    face = crop(pack[..., :3], (0, 0, *pack.shape[1::-1]), -rng.uniform(0.1, 0.2))
+    size_wh = shape_size(rng, shape, 128)
+    if shape in ("flat", "slim") and max(face.shape[:2]) < 1.8 * min(face.shape[:2]):
+        face = face[len(face) // 3 : len(face) * 2 // 3 + 1]  # a band of it, or its print would be crushed
+        face = cv2.rotate(face, cv2.ROTATE_90_CLOCKWISE) if shape == "slim" else face
+    return wrap(resize(face, size_wh), shape, rng)
+
+
 class DetectorRecipe(Recipe):
     model = "detector"
     size_wh = (448, 448)
@@ -95,7 +130,7 @@ class DetectorRecipe(Recipe):
 
     @cached_property
     def shelves(self) -> list[Label]:
-        taught = self.corpus.model_labels("shelf/student-shelves") * 4
+        taught = self.corpus.model_labels("shelf/student-shelves") * 6
         taught += self.corpus.model_labels("shelf/mexico-store", "shelf/thai-gaps")
         own = [label for label in self.corpus.own_labels if label.products is not None]
         return taught + own * (len(taught) // max(len(own), 1) + 1)
@@ -122,21 +157,31 @@ class DetectorRecipe(Recipe):
     def bays(self) -> list[Scene]:
         return []
 
-    def _pack(self, rng: Generator) -> Image:
-        chance, studio = rng.random(), self.corpus.studio_packs
-        if chance < 0.22 and studio:
+    @cached_property
+    def studio_packs(self) -> dict[str, list[Image]]:
+        """By build: slim, flat or neither, and all together."""
+        more = [cut_out(read_image(label.image)) for label in self.corpus.labels("shelf/packshots-more")]
+        packs = {"any": [*self.corpus.studio_packs, *more]}
+        packs["slim"] = [pack for pack in packs["any"] if pack.shape[1] < 0.5 * pack.shape[0]]
+        packs["flat"] = [pack for pack in packs["any"] if pack.shape[1] > 1.8 * pack.shape[0]]
+        return packs
+
+    def _pack(self, rng: Generator, department: Department) -> Image:
+        if rng.random() < 0.25:
+            department = MIXED
+        chance, studio = rng.random(), self.studio_packs[department.build]
+        if chance < 0.45 and studio:
             pack = pick(rng, studio)
-        elif chance < 0.52 and self.real_packs:
+            if department.build == "flat" or rng.random() < 0.2:  # square on, as a carton stands on a shelf
+                pack = opaque(crop(pack[..., :3], (0, 0, *pack.shape[1::-1]), -rng.uniform(0.04, 0.1)))
+        elif chance < 0.7 and self.real_packs and department.build == "any":
             pack = opaque(pick(rng, pick(rng, self.real_packs)))
-        elif chance < 0.87 and studio:  # real artwork on another shape
-            shape, source = pick(rng, SHAPES), pick(rng, studio)[..., :3]
-            face = crop(source, (0, 0, source.shape[1], source.shape[0]), -rng.uniform(0.1, 0.2))
-            if shape in ("flat", "slim"):  # a band of the artwork, or its print would be crushed
-                face = face[len(face) // 3 : len(face) * 2 // 3 + 1]
-                face = cv2.rotate(face, cv2.ROTATE_90_CLOCKWISE) if shape == "slim" else face
-            pack = wrap(resize(face, shape_size(rng, shape, 128)), shape, rng)
+        elif chance < 0.93 and studio:
+            pack = _reshaped(rng, pick(rng, studio), pick(rng, department.shapes))
         else:
-            pack = made_up_pack(rng)
+            pack = made_up_pack(rng, pick(rng, department.shapes))
+        if rng.random() < 0.15:  # medicines and cosmetics are mostly pale, and much alike
+            pack = cv2.addWeighted(pack, 1, cv2.multiply(255 - pack, (1, 1, 1, 0)), rng.uniform(0.2, 0.6), 0)
         return recolour(pack, rng) if rng.random() < 0.3 else pack
 
     def _room(self, rng: Generator, side: int) -> Image:
@@ -149,7 +194,9 @@ class DetectorRecipe(Recipe):
         backdrop = self._room(rng, 256) if rng.random() < 0.25 else None
         if self.bays and rng.random() < 0.2:  # the next aisle's goods, seen through the back
             backdrop = cv2.convertScaleAbs(cv2.blur(pick(rng, self.bays).image, (7, 7)), alpha=0.4, beta=15)
-        bay = Bay(rng, canvas, lambda: self._pack(rng))
+        department = pick(rng, DEPARTMENTS)
+        pack, yaw = partial(self._pack, rng, department), rng.normal(0, 0.15)
+        bay = Bay(rng, canvas, pack, department.peg_share, yaw, department.soft_share)
         xyxy = bay.stock(log_uniform(rng, 55, 200), backdrop)
         for _ in range(rng.poisson(0.7)):  # an upright or a door frame
             x, wide = int(rng.integers(BAY_SIDE)), int(rng.integers(4, 30))
@@ -159,7 +206,11 @@ class DetectorRecipe(Recipe):
             y, tall = int(rng.integers(BAY_SIDE - 70)), int(rng.integers(25, 70))
             canvas[y : y + tall] = cv2.resize(artwork(rng, (320, 64)), (BAY_SIDE, tall))
             xyxy = xyxy[abs(centres(xyxy)[:, 1] - y - tall / 2) > tall / 2]
-        if rng.random() < 0.12:  # a shopper
+        for _ in range(rng.poisson(0.8)):  # a sign for an offer
+            (wide, tall), (x, y) = rng.integers((28, 20), (90, 60)).tolist(), rng.integers(BAY_SIDE, size=2).tolist()
+            paste(canvas, opaque(price_label(rng, (wide, tall))), x, y)
+            xyxy = xyxy[coverage(xyxy, as_xyxy([(x, y, x + wide, y + tall)]))[:, 0] < 0.6]
+        if rng.random() < 0.08:  # a shopper
             figure = resize(person(rng), (int(rng.integers(120, 260)), BAY_SIDE))
             x, y, cover = int(rng.integers(BAY_SIDE - 100)), int(rng.integers(200)), np.zeros_like(canvas)
             paste(canvas, figure, x, y)
@@ -168,25 +219,26 @@ class DetectorRecipe(Recipe):
             bay.gaps = [gap for gap in bay.gaps if crop(cover, gap).mean() < 128]
         seen = xyxy.clip(0, BAY_SIDE)
         whole = areas(seen) > 0.4 * areas(xyxy)
-        canvas = behind_glass(canvas, rng) if rng.random() < 0.12 else canvas
+        if rng.random() < department.glass_chance:
+            canvas = behind_glass(canvas, rng, self._room(rng, 256))
         return Scene(canvas, seen[whole], seen[~whole], as_xyxy(bay.gaps).clip(0, BAY_SIDE))
 
     def _scene(self, rng: Generator, side: int, near: bool) -> tuple[Scene, float]:
         """A scene, and the scale to see it at."""
         chance = rng.random()
-        if chance < 0.09:
+        if chance < 0.06:
             kind = rng.random()
             room = floor_texture(rng) if kind < 0.15 else tiled_wall(rng, 448) if kind < 0.35 else self._room(rng, 448)
             return Scene(room, as_xyxy([]), gaps=as_xyxy([])), side / 448 * log_uniform(rng, 1, 3)
-        if chance < (0.5 if near else 0.15) and self.close_ups:
+        if chance < (0.5 if near else 0.11) and self.close_ups:
             if rng.random() < 0.25:
                 return Scene.of(pick(rng, self.counters)), side / 360 * rng.uniform(0.5, 1.1)
             scene = Scene.of(pick(rng, self.close_ups))
             scene.ignore = as_xyxy([(0, 0, *scene.image.shape[1::-1])])  # packs in the background are unboxed
             return scene, side / 224 * rng.uniform(0.6, 1.15)
-        scene = Scene.of(pick(rng, self.shelves)) if chance > 0.7 and self.shelves else pick(rng, self.bays)
+        scene = Scene.of(pick(rng, self.shelves)) if chance > 0.75 and self.shelves else pick(rng, self.bays)
         typical = float(np.sqrt(np.median(areas(scene.xyxy)))) if len(scene.xyxy) else 60
-        scale = (log_uniform(rng, 60, 220) if near else log_uniform(rng, 20, 70)) / typical
+        scale = (log_uniform(rng, 60, 220) if near else log_uniform(rng, 22, 70)) / typical
         return scene, float(np.clip(scale, side / max(scene.image.shape) * 0.8, 3 if near else 1.7))
 
     def batch(self, rng: Generator) -> dict[str, Array]:
