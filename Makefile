@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test faults arm tflite-runtime
+.PHONY: demo test test-slow faults arm tflite-runtime
 
 demo: .venv/device
 	$(BIN)/aisled demo
@@ -12,6 +12,10 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses=4 --dist=worksteal
+
+# Training, conversion, the install script, and accuracy on real photos.
+test-slow: .venv/test
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m 'slow and not long'
 
 # The long fault tests: 200 kills, 500 reconnects and the soak.
 faults: .venv/test

@@ -5,12 +5,15 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from edge_app.cli.demo import free_port
 from tests.support import ROOT, need, program
 
 UNIT = ROOT / "systemd/aisled.service"
 
 
+@pytest.mark.slow
 def test_install_twice_run_the_demo_and_uninstall(tmp_path, with_expert, fetched_expert):
     need(os.environ.get("CI") or os.environ.get("AISLED_TEST_INSTALL"), "the package index; set AISLED_TEST_INSTALL=1")
     (stubs := tmp_path / "bin").mkdir()

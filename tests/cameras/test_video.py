@@ -17,8 +17,8 @@ from edge_app.cameras.containers import damage
 from edge_app.cameras.feed import Feed
 from edge_app.cameras.video import DamagedVideo, Lag, painted_over, stream_shots, video_shots
 from edge_app.cli.inputs import files_of, pictures_of
-from edge_app.core.config import Camera
 from edge_app.core.errors import AisledError
+from edge_app.features.config import FullCamera as Camera
 from tests.cameras.rtsp import RtspServer
 from tests.support import camera, need, program
 

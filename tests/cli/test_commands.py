@@ -80,6 +80,7 @@ def test_evaluate_counts_what_is_wrong(tmp_path, store):
         ("expiry", "expiry/thai-retail", {"dates_right": 0.85}, {"dates_wrong": 0.02}),
     ],
 )
+@pytest.mark.slow
 def test_accuracy_on_real_photos_holds(task, name, least, most):
     (scores,) = json_lines(aisled("evaluate", "--task", task, "--date-order", "dmy", "--json", data(name)))
     assert all(scores[key] >= value for key, value in least.items()), scores

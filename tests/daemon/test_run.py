@@ -42,6 +42,7 @@ def test_a_real_spill_opens_an_alert_that_mosquitto_sub_sees(tmp_path, broker):
 
 
 @pytest.mark.parametrize("name", ["hazard/videos-intel", "hazard/videos-mall"])
+@pytest.mark.slow
 def test_real_people_on_clean_floors_open_nothing_under_changing_light(rig, name):
     paths = sorted(data(name).rglob("*.mp4"))
     assert paths
@@ -57,6 +58,7 @@ def test_real_people_on_clean_floors_open_nothing_under_changing_light(rig, name
         assert rig("hazard").show(scene, max(len(frames) / fps, 60)) == [], path.name
 
 
+@pytest.mark.slow
 def test_every_real_shelf_photo_of_a_folder_publishes_named_products(tmp_path, broker, heard):
     aisled("catalog", "build", folder := data("shelf/rimi-snacks"), "--output", catalog := tmp_path / "rimi.catalog")
     aisled(

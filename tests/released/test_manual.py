@@ -198,6 +198,7 @@ def test_provisioning_a_bundle_and_a_rollout(here, store):
         until(lambda: [one.payload for one in heard.messages if one.topic.endswith("/status")][-1] == b"")
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_dismissed_hazards(here, store):
     need_torch()
     need(shutil.which("python3.11"), "Python 3.11 for the converter")

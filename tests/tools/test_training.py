@@ -11,6 +11,8 @@ from tests.support import data, need_torch, tools
 from tools.training.corpus import Corpus
 from tools.training.names import RECIPES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def desktop():
