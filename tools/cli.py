@@ -107,6 +107,25 @@ def expert_graph(output: Path) -> None:
     write_blueprint(output)
 
 
+@main.command("fit-pack-head")
+@click.option("--data", type=FOLDER, required=True, help="The folder of public sets, such as shelf/freiburg.")
+@click.option("--output", type=NEW, required=True, help="The file to write, in place of models/pack_head.npz.")
+@click.option("--products", type=click.IntRange(520), default=900, show_default=True)
+def fit_pack_head(data: Path, output: Path, products: int) -> None:
+    """Fit the expert's head for naming packs."""
+    from edge_app.core.images import to_bgr
+    from edge_app.inference.expert_loader import ExpertLoader
+    from tools.training.corpus import Corpus
+    from tools.training.identities import unnamed_crops
+    from tools.training.pack_head import save_head, train_head
+
+    corpus, loader = Corpus(data), ExpertLoader()
+    if not loader.expert:
+        raise AisledError(str(loader.why_not))
+    crops = [to_bgr(identity.cutouts[0]) for pool in unnamed_crops(corpus) for identity in pool]
+    save_head(train_head(loader.expert, corpus.all_studio_packs, crops, products), output)
+
+
 @main.command("compile")
 @click.argument("models", type=FOLDER)
 def compile_(models: Path) -> None:

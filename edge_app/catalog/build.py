@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import cv2
-import numpy as np
 
 from edge_app.catalog.cutout import cut_out
-from edge_app.catalog.embed import Embedder
+from edge_app.catalog.embed import AnyEmbedder, Embedder, describe_cutout
 from edge_app.catalog.sources import Source, raise_faults
 from edge_app.catalog.store import Catalog, open_catalog
 from edge_app.core.errors import AisledError
@@ -19,8 +19,10 @@ from edge_app.core.files import sha256_of
 from edge_app.core.images import read_image
 
 T = TypeVar("T")
-CHUNK = 64
-Picture = tuple[str, bytes, bytes, bytes]
+CHUNK = 32
+"""References between two commits: with the expert, an interruption loses about five seconds."""
+WEBP_QUALITY = 92
+"""Small print survives, at about 10 kB a cut-out."""
 
 
 def _chunks(items: Sequence[T], title: str) -> Iterator[Sequence[T]]:
@@ -43,47 +45,69 @@ def _digest(source: Source) -> str:
         raise AisledError(f"{source.origin}{source.image} cannot be read ({error.strerror}); check the path") from None
 
 
-def _embedded(embedder: Embedder, packed: bytes) -> Picture:
-    # Always from the stored cut-out, so that embedding again gives what a fresh build gives.
-    cutout = np.asarray(cv2.imdecode(np.frombuffer(packed, np.uint8), cv2.IMREAD_UNCHANGED))
-    vector, local = embedder.describe_reference(
-        cv2.cvtColor(cutout, cv2.COLOR_BGR2BGRA) if cutout.shape[2] == 3 else cutout
-    )
-    return embedder.name, vector.astype("<f2").tobytes(), np.rint(local * 127).astype(np.int8).tobytes(), packed
+def _first(answers: Iterable[T | None]) -> T | None:
+    return next(filter(None, answers), None)
 
 
-def _store_pictures(
-    into: Catalog, sources: Sequence[Source], embedder: Embedder, known: Iterable[Catalog], saved: Callable[[], None]
+def _cutout_or_fault(source: Source, known: bytes | None) -> bytes | str:
+    if known:
+        return known
+    try:
+        cutout = cut_out(read_image(source.image, keep_alpha=True))
+    except AisledError as error:
+        return source.origin + str(error)
+    return cv2.imencode(".webp", cutout, [cv2.IMWRITE_WEBP_QUALITY, WEBP_QUALITY])[1].tobytes()
+
+
+def _store_cutouts(
+    into: Catalog, sources: Sequence[Source], known: Sequence[Catalog], threads: int, save: Callable[[], None]
 ) -> list[str]:
-    """Store each source's picture, embedding only those that no `known` catalogue holds. Returns their digests."""
-
-    def make(source: Source, old: Picture | None) -> Picture | str:
-        if old:
-            return old if old[0] == embedder.name else _embedded(embedder, old[3])
-        try:
-            cutout = cut_out(read_image(source.image, keep_alpha=True))
-        except AisledError as error:
-            return source.origin + str(error)
-        return _embedded(embedder, cv2.imencode(".webp", cutout, [cv2.IMWRITE_WEBP_QUALITY, 92])[1].tobytes())
-
+    """Returns each source's digest. Every bad picture is named now, before the slow work of embedding starts."""
     digests, faults = [], []
-    with ThreadPoolExecutor(embedder.network.threads) as pool:
-        for chunk in _chunks(sources, "Embedding"):
+    with ThreadPoolExecutor(threads) as pool:
+        for chunk in _chunks(sources, "Cutting out"):
             new = [_digest(source) for source in chunk]
-            old = [next(filter(None, (catalog.picture(digest) for catalog in known)), None) for digest in new]
-            for digest, picture in zip(new, pool.map(make, chunk, old), strict=True):
-                if isinstance(picture, str):
-                    faults.append(picture)
+            old = [_first(catalog.cutout(digest) for catalog in known) for digest in new]
+            for digest, cutout in zip(new, pool.map(_cutout_or_fault, chunk, old), strict=True):
+                if isinstance(cutout, str):
+                    faults.append(cutout)
                 else:
-                    into.put_picture(digest, picture)
+                    into.put_cutout(digest, cutout)
             digests += new
-            saved()
+            save()
     raise_faults(faults)
     return digests
 
 
-def add_references(catalog: Catalog, sources: Sequence[Source], embedder: Embedder, replace: bool = False) -> None:
-    digests = _store_pictures(catalog, sources, embedder, [catalog], lambda: None)
+def _describe(
+    catalog: Catalog, digests: Sequence[str], embedder: AnyEmbedder, threads: int, save: Callable[[], None]
+) -> None:
+    """Describe those of the pictures that this embedder has not described yet."""
+    missing = [digest for digest in dict.fromkeys(digests) if not catalog.description(digest, embedder.name)]
+    with ThreadPoolExecutor(threads) as pool:
+        for chunk in _chunks(missing, f"Embedding ({embedder.role})"):
+            cutouts = [catalog.cutout(digest) for digest in chunk]
+            # Made before any is written, so that a daemon that reads this file is not locked out meanwhile.
+            described = list(pool.map(partial(describe_cutout, embedder), chunk, cutouts))
+            catalog.put_descriptions(described)
+            save()
+
+
+def both(embedder: Embedder, expert: AnyEmbedder | None) -> list[AnyEmbedder]:
+    return [embedder, expert] if expert else [embedder]
+
+
+def add_references(
+    catalog: Catalog,
+    sources: Sequence[Source],
+    embedder: Embedder,
+    expert: AnyEmbedder | None = None,
+    replace: bool = False,
+) -> None:
+    """All or nothing: the caller commits."""
+    digests = _store_cutouts(catalog, sources, [catalog], 1, save=lambda: None)
+    for one in both(embedder, expert):
+        _describe(catalog, digests, one, 1, save=lambda: None)
     for source in sources if replace else ():
         catalog.unlink(source.item.sku)
     for source, digest in zip(sources, digests, strict=True):
@@ -91,33 +115,40 @@ def add_references(catalog: Catalog, sources: Sequence[Source], embedder: Embedd
     catalog.prune()
 
 
-def build_catalog(sources: Sequence[Source], output: Path, embedder: Embedder) -> None:
+def build_catalog(
+    sources: Sequence[Source], output: Path, embedder: Embedder, expert: AnyEmbedder | None = None
+) -> None:
     """Replace `output` in one step. An interrupted build resumes, and a rebuild embeds only what changed."""
-    work, fresh = (output.with_name(f"{output.name}.{suffix}") for suffix in ("work", "new"))
+    work_path, fresh_path = (output.with_name(f"{output.name}.{suffix}") for suffix in ("work", "new"))
+    embedders, threads = both(embedder, expert), embedder.network.threads
     output.parent.mkdir(parents=True, exist_ok=True)
-    fresh.unlink(missing_ok=True)
+    fresh_path.unlink(missing_ok=True)
     with ExitStack() as stack:
-        known = [stack.enter_context(open_catalog(output))] if output.exists() else []
-        done = stack.enter_context(open_catalog(work, create=True))
-        digests = _store_pictures(done, sources, embedder, [done, *known], done.commit)
-        # Written afresh and in order, the same input gives the same bytes however the work went.
-        catalog = stack.enter_context(open_catalog(fresh, create=True))
-        for source, digest in sorted(zip(sources, digests, strict=True), key=lambda pair: (pair[0].item.sku, pair[1])):
-            picture = done.picture(digest)
-            assert picture
-            catalog.put_picture(digest, picture)
-            catalog.link(source.item, digest)
-    fresh.replace(output)
-    work.unlink()
+        earlier = [stack.enter_context(open_catalog(output))] if output.exists() else []
+        work = stack.enter_context(open_catalog(work_path, create=True))
+        digests = _store_cutouts(work, sources, [work, *earlier], threads, work.commit)
+        for one in embedders:
+            for catalog in earlier:
+                # What format 1 stored lacks the pack's shape, so it is made again.
+                work.put_descriptions(old for old in catalog.descriptions(one.name).values() if old.aspect)
+            _describe(work, digests, one, threads, work.commit)
+        # Written afresh and by SKU, the same input gives the same bytes however the work went.
+        fresh = stack.enter_context(open_catalog(fresh_path, create=True))
+        for source, digest in sorted(zip(sources, digests, strict=True), key=lambda pair: pair[0].item.sku):
+            cutout = work.cutout(digest)
+            assert cutout
+            fresh.put_cutout(digest, cutout)
+            fresh.put_descriptions(filter(None, (work.description(digest, one.name) for one in embedders)))
+            fresh.link(source.item, digest)
+    fresh_path.replace(output)
+    work_path.unlink()
 
 
-def refresh(catalog: Catalog, embedder: Embedder) -> None:
-    """Embed again whatever another embedder made. Each picture records its own, so this can stop and resume."""
-    with ThreadPoolExecutor(embedder.network.threads) as pool:
-        for digests in _chunks(catalog.stale(embedder.name), "Embedding for the new model"):
-            cutouts = [picture[3] for picture in map(catalog.picture, digests) if picture]
-            for digest, picture in zip(
-                digests, pool.map(lambda cutout: _embedded(embedder, cutout), cutouts), strict=True
-            ):
-                catalog.put_picture(digest, picture)
-            catalog.commit()
+def refresh(path: Path, embedder: Embedder, expert: AnyEmbedder | None = None) -> None:
+    """Describe, in the file itself, whatever these embedders have not. It can be stopped, and then resumes."""
+    for one in both(embedder, expert):
+        with open_catalog(path) as catalog:
+            stale = catalog.stale(one.name)
+        if stale:
+            with open_catalog(path, change=True) as catalog:
+                _describe(catalog, stale, one, embedder.network.threads, catalog.commit)

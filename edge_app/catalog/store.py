@@ -1,32 +1,55 @@
 """The catalogue file: an SQLite database of products, their reference cut-outs, and the vectors made from those."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from edge_app.core.arrays import Array
 from edge_app.core.errors import AisledError
 
+Role = Literal["quick", "expert"]
+"""A picture has at most one description from each kind of embedder."""
+
 APPLICATION_ID = int.from_bytes(b"ASLC")
-FORMAT = 1
+FORMAT = 2
+PICTURE_TABLES = """
+CREATE TABLE main.pictures (digest TEXT PRIMARY KEY, cutout BLOB NOT NULL);
+CREATE TABLE main.descriptions (
+    digest TEXT, role TEXT, embedder TEXT, aspect REAL, outlined INTEGER, vector BLOB, local BLOB,
+    PRIMARY KEY (digest, role)
+);
+"""
 SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 CREATE TABLE products (sku TEXT PRIMARY KEY, name TEXT, category TEXT, gtin TEXT);
-CREATE TABLE pictures (digest TEXT PRIMARY KEY, embedder TEXT, vector BLOB, local BLOB, cutout BLOB NOT NULL);
 CREATE TABLE links (sku TEXT, digest TEXT, PRIMARY KEY (sku, digest));
 CREATE TABLE hidden (sku TEXT PRIMARY KEY);
+{PICTURE_TABLES}
+COMMIT;
+"""
+FORMAT_1_COLUMNS = "digest, 'quick' AS role, embedder, NULL AS aspect, NULL AS outlined, vector, local"
+"""Format 1 kept one description in each picture's own row."""
+READ_FORMAT_1 = f"CREATE TEMP VIEW descriptions AS SELECT {FORMAT_1_COLUMNS} FROM pictures"
+UPGRADE_FORMAT_1 = f"""
+BEGIN IMMEDIATE;
+ALTER TABLE pictures RENAME TO format_1;
+{PICTURE_TABLES}
+INSERT INTO pictures SELECT digest, cutout FROM format_1;
+INSERT INTO descriptions SELECT {FORMAT_1_COLUMNS} FROM format_1;
+DROP TABLE format_1;
+PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """A product as the store lists it."""
+
     sku: str
     name: str | None = None
     category: str | None = None
@@ -42,18 +65,20 @@ def by_gtin(items: Iterable[Item]) -> dict[str, Item]:
     return {gtin: claimants.pop() for gtin, claimants in owners.items() if len(claimants) == 1}
 
 
-@dataclass(frozen=True, slots=True)
-class Reference:
-    item: Item
+class Description(NamedTuple):
+    """What one embedder made of one picture. The arrays stay bytes: an object for each would double the memory."""
+
     digest: str
+    role: Role
+    embedder: str
+    aspect: float | None
+    """The pack's width over its height. Format 1 recorded neither this nor `outlined`."""
+    outlined: bool | None
+    """Whether the pack was cut from a plain backdrop, as it is in a studio picture and is not in a crop of a shelf."""
     vector: bytes
-    """As stored, in half precision: an array for each would double a catalogue's memory."""
+    """In half precision."""
     local: bytes
-
-
-def vectors_of(references: Sequence[Reference]) -> Array:
-    halves = np.frombuffer(b"".join(one.vector for one in references), "<f2")
-    return halves.reshape(len(references), -1 if references else 0).astype(np.float32)
+    """Cells of unit length, in signed bytes."""
 
 
 class Catalog:
@@ -70,19 +95,29 @@ class Catalog:
         rows = self._db.execute("SELECT products.*, count(*) FROM products JOIN links USING (sku) GROUP BY sku")
         return [(Item(*row[:4]), row[4]) for row in rows]
 
-    def references(self) -> list[Reference]:
-        query = (
-            "SELECT products.*, digest, vector, local FROM products JOIN links USING (sku) JOIN pictures USING (digest)"
-        )
-        return [Reference(Item(*row[:4]), *row[4:]) for row in self._db.execute(f"{query} ORDER BY sku, digest")]
+    def links(self) -> list[tuple[Item, str]]:
+        """Each product with the digest of each of its pictures, in the order in which they were given."""
+        query = "SELECT products.*, digest FROM products JOIN links USING (sku) ORDER BY sku, links.rowid"
+        return [(Item(*row[:4]), row[4]) for row in self._db.execute(query)]
 
-    def picture(self, digest: str) -> tuple[str, bytes, bytes, bytes] | None:
-        """The embedder, vector, local features and cut-out stored for a source image."""
-        query = "SELECT embedder, vector, local, cutout FROM pictures WHERE digest = ?"
-        return self._db.execute(query, (digest,)).fetchone()  # type: ignore[no-any-return]
+    def cutout(self, digest: str) -> bytes | None:
+        """A WebP picture, by the digest of the file that it was cut from."""
+        row = self._db.execute("SELECT cutout FROM pictures WHERE digest = ?", (digest,)).fetchone()
+        return row[0] if row else None
+
+    def description(self, digest: str, embedder: str) -> Description | None:
+        query = "SELECT * FROM descriptions WHERE digest = ? AND embedder = ?"
+        row = self._db.execute(query, (digest, embedder)).fetchone()
+        return Description(*row) if row else None
+
+    def descriptions(self, embedder: str) -> dict[str, Description]:
+        rows = self._db.execute("SELECT * FROM descriptions WHERE embedder = ?", (embedder,))
+        return {row[0]: Description(*row) for row in rows}
 
     def stale(self, embedder: str) -> list[str]:
-        return [row[0] for row in self._db.execute("SELECT digest FROM pictures WHERE embedder != ?", (embedder,))]
+        """The digests of the pictures that this embedder has not described."""
+        query = "SELECT digest FROM links EXCEPT SELECT digest FROM descriptions WHERE embedder = ?"
+        return [row[0] for row in self._db.execute(query, (embedder,))]
 
     def hidden(self) -> set[str]:
         """SKUs whose references in the catalogue beneath this one no longer count."""
@@ -91,8 +126,11 @@ class Catalog:
     def hide(self, sku: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO hidden VALUES (?)", (sku,))
 
-    def put_picture(self, digest: str, picture: tuple[str, bytes, bytes, bytes]) -> None:
-        self._db.execute("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?, ?)", (digest, *picture))
+    def put_cutout(self, digest: str, cutout: bytes) -> None:
+        self._db.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?)", (digest, cutout))
+
+    def put_descriptions(self, descriptions: Iterable[Description]) -> None:
+        self._db.executemany("INSERT OR REPLACE INTO descriptions VALUES (?, ?, ?, ?, ?, ?, ?)", descriptions)
 
     def link(self, item: Item, digest: str) -> None:
         """Make a picture a reference of a product. Details that `item` lacks keep their stored values."""
@@ -107,13 +145,19 @@ class Catalog:
         return self._db.execute("DELETE FROM links WHERE sku = ?", (sku,)).rowcount > 0
 
     def prune(self) -> None:
-        self._db.execute("DELETE FROM pictures WHERE digest NOT IN (SELECT digest FROM links)")
+        """Drop what no product links to."""
+        for table in ("pictures", "descriptions"):
+            self._db.execute(f"DELETE FROM {table} WHERE digest NOT IN (SELECT digest FROM links)")
         self._db.execute("DELETE FROM products WHERE sku NOT IN (SELECT sku FROM links)")
+
+    def keep_descriptions_of(self, digests: set[str]) -> None:
+        unwanted = [row for row in self._db.execute("SELECT digest FROM descriptions") if row[0] not in digests]
+        self._db.executemany("DELETE FROM descriptions WHERE digest = ?", unwanted)
 
 
 @contextmanager
-def open_catalog(path: Path, create: bool = False) -> Iterator[Catalog]:
-    """Commits when the block ends without an error."""
+def open_catalog(path: Path, create: bool = False, change: bool = False) -> Iterator[Catalog]:
+    """Commits when the block ends without an error. A format 1 file is upgraded only if it is opened to be written."""
     if not create and not path.is_file():
         raise AisledError(f"the catalogue {path} does not exist; make it with `aisled catalog build`")
     try:
@@ -126,6 +170,8 @@ def open_catalog(path: Path, create: bool = False) -> Iterator[Catalog]:
                 raise AisledError(
                     f"the catalogue {path} has format {found}, newer than this aisled reads; upgrade aisled"
                 )
+            if found == 1:
+                db.executescript(UPGRADE_FORMAT_1 if create or change else READ_FORMAT_1)
             yield Catalog(db)
             db.commit()
     except sqlite3.OperationalError as error:

@@ -8,20 +8,25 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_app.cli.base import PATH, echo_table, json_option, models_option, threads_option
+from edge_app.cli.base import PATH, echo_table, expert_option, json_option, models_option, open_expert, threads_option
 from edge_app.core.errors import AisledError
 
 if TYPE_CHECKING:
     from edge_app.catalog.embed import Embedder
+    from edge_app.catalog.expert_embed import ExpertEmbedder
 
 catalog_argument = click.argument("path", metavar="CATALOG", type=PATH)
 
 
-def embedder_of(models: Path | None, threads: int | None) -> "Embedder":
+def embedders_of(
+    models: Path | None, threads: int | None, use_expert: bool
+) -> tuple["Embedder", "ExpertEmbedder | None"]:
     from edge_app.catalog.embed import Embedder
+    from edge_app.catalog.expert_embed import ExpertEmbedder
     from edge_app.inference.bundle import Bundle
 
-    return Embedder(Bundle(models, threads or os.cpu_count()).model("embedder"))
+    bundle = Bundle(models, threads or os.cpu_count())
+    return Embedder(bundle.model("embedder")), ExpertEmbedder.of(open_expert(use_expert, threads, bundle.folder))
 
 
 @click.group()
@@ -34,16 +39,20 @@ def catalog() -> None:
 @click.option("--output", type=PATH, required=True)
 @threads_option
 @models_option
-def build(source: Path, output: Path, threads: int | None, models: Path | None) -> None:
+@expert_option
+def build(source: Path, output: Path, threads: int | None, models: Path | None, use_expert: bool) -> None:
     """Build from a CSV (sku, image, and optionally name, category, gtin) or a folder of pictures named by SKU."""
     from edge_app.catalog.build import build_catalog
     from edge_app.catalog.library import Library
     from edge_app.catalog.sources import read_sources
 
     sources = read_sources(source)
-    build_catalog(sources, output, embedder := embedder_of(models, threads))
-    references = len(Library(embedder, output).index())  # which leaves a large index cached beside the file
-    click.echo(f"{output}: {len({one.item.sku for one in sources})} products, {references} references")
+    embedder, expert = embedders_of(models, threads, use_expert)
+    build_catalog(sources, output, embedder, expert)
+    library = Library(embedder, output, expert=expert)
+    for role in ("quick", "expert"):
+        library.index(role=role)  # which leaves a large graph cached beside the file
+    click.echo(f"{output}: {len(library.products)} products, {library.picture_count} references")
 
 
 @catalog.command()
@@ -55,9 +64,10 @@ def build(source: Path, output: Path, threads: int | None, models: Path | None) 
 @click.option("--gtin")
 @click.option("--replace", is_flag=True, help="Drop the product's other references.")
 @models_option
+@expert_option
 def add(
     path: Path, sku: str, images: tuple[Path, ...], name: str | None, category: str | None, gtin: str | None,
-    replace: bool, models: Path | None,
+    replace: bool, models: Path | None, use_expert: bool,
 ) -> None:  # fmt: skip
     """Add references to a new or existing product. A running daemon follows."""
     from edge_app.catalog.build import add_references
@@ -65,8 +75,9 @@ def add(
     from edge_app.catalog.store import open_catalog
 
     item = checked_item(sku, name, category, gtin)
-    with open_catalog(path) as opened:
-        add_references(opened, [Source(item, image) for image in images], embedder_of(models, 1), replace)
+    embedder, expert = embedders_of(models, None, use_expert)
+    with open_catalog(path, change=True) as opened:
+        add_references(opened, [Source(item, image) for image in images], embedder, expert, replace)
     click.echo(f"{path}: added to {item.sku}")
 
 
@@ -77,7 +88,7 @@ def remove(path: Path, skus: tuple[str, ...]) -> None:
     """Remove products. A running daemon follows."""
     from edge_app.catalog.store import open_catalog
 
-    with open_catalog(path) as opened:
+    with open_catalog(path, change=True) as opened:
         for sku in dict.fromkeys(skus):
             if not opened.unlink(sku):
                 raise AisledError(f"{sku!r} is not in {path}, so nothing was removed; see `aisled catalog list`")
@@ -104,11 +115,13 @@ def list_(path: Path, as_json: bool) -> None:
 @catalog.command()
 @catalog_argument
 @models_option
-def check(path: Path, models: Path | None) -> None:
-    """Name the pairs of products that are too alike to tell apart, and embed again what another model embedded."""
+@expert_option
+def check(path: Path, models: Path | None, use_expert: bool) -> None:
+    """Name the pairs of products that are too alike to tell apart, and make the vectors that the file lacks."""
     from edge_app.catalog.library import Library
 
-    if pairs := Library(embedder_of(models, None), path).look_alikes():
+    embedder, expert = embedders_of(models, None, use_expert)
+    if pairs := Library(embedder, path, expert=expert).look_alikes():
         rows = [(f"{similarity:.2f}", one.sku, one.name, other.sku, other.name) for one, other, similarity in pairs]
         echo_table([("similarity", "sku", "name", "sku", "name"), *rows])
     click.echo(f"{len(pairs)} pairs are too alike to tell apart")

@@ -161,11 +161,13 @@ class Doctor:
     def catalogue(self) -> str:
         if not (self.engine and (library := self.engine.library)):
             return "none is needed"
-        if not library.references:
+        if not library.products:
             raise Advice("it is empty, so every pack is unknown; fill it with `aisled catalog add`")
+        if waiting := len(library.waiting["quick"]):
+            raise Advice(f"the daemon has yet to embed {waiting} references; `aisled catalog check` is quicker")
         if pairs := library.look_alikes():
             raise Advice(f"{len(pairs)} pairs are too alike to tell apart; see `aisled catalog check`")
-        return f"{len(library.references)} references in {self._config.catalog}"
+        return f"{library.picture_count} references in {self._config.catalog}"
 
     def accelerator(self) -> str:
         assert self.engine

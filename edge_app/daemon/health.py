@@ -93,7 +93,7 @@ class HealthReporter:
             expert=self._expert(),
             versions={"aisled": self._version, "models": engine.bundle.name},
             bundle=self._updater.health(),
-            references=len(engine.library.references) if engine.library else 0,
+            references=engine.library.picture_count if engine.library else 0,
             queue_depth=len(outbox),
             dropped={
                 "routine_events": outbox.dropped["routine"],

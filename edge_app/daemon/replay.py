@@ -30,7 +30,9 @@ def replay(pipeline: Pipeline, timer: Timer, health: HealthReporter, link: Link)
     if live := next((camera for camera in cameras if not camera.is_file), None):
         raise AisledError(f"camera {live.name} is live, and a replay reads only files; leave out --replay")
     _wait_for_broker(link, outbox)
+    clock = 0.0
     for name, frame in _frames_in_order(cameras):
+        clock = frame.clock
         pipeline.see(name, frame)
         # Only this camera's time passes: one whose file has ended has not stalled.
         pipeline.workers.views.offer("tick", partial(pipeline.watchers[name].tick, frame.clock))
@@ -38,6 +40,9 @@ def replay(pipeline: Pipeline, timer: Timer, health: HealthReporter, link: Link)
         pipeline.workers.drain()
         if len(outbox) > MOST_WAITING:
             _wait_for_broker(link, outbox, may_wait=MOST_WAITING // 2)
+    for runner in pipeline.runners:
+        runner.no_frames(clock)
+    pipeline.workers.drain()
     health.report()
     _wait_for_broker(link, outbox)
     for name, watcher in pipeline.watchers.items():

@@ -83,6 +83,9 @@ class Runner:
         if self._guarded(partial(self.tracker.update, scene)):
             self.status = replace(self.status, frames=self.status.frames + 1, failure=None)
 
+    def no_frames(self, clock: float) -> None:
+        self._guarded(partial(self.tracker.no_frames, clock))
+
     def _guarded(self, work: Work) -> bool:
         """Whether the work went well. A failure is counted and shown in `health`."""
         before, name = self.status, self.feature.name

@@ -80,6 +80,10 @@ class Watcher:
         failing = any(runner.feature.urgent and runner.status.failure for runner in self.runners.values())
         self._blindness.tick(clock, store_closed, ended, failing)
         self.status = self._status_now()
+        if ended or self.status.state != "ok":
+            for task, runner in self.runners.items():
+                worker = self._workers.of(runner.feature)
+                worker.offer(f"{self.camera.name} {task} has no frames", partial(runner.no_frames, clock))
 
     def set_areas(self, areas: Areas) -> None:
         if areas.zones and self.camera.mount == "moving":

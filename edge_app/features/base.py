@@ -103,6 +103,9 @@ class Tracker(ABC):
         """Staff have resolved or dismissed one of its alerts."""
         self.book.close(alert, reason)
 
+    def no_frames(self, clock: float) -> None:  # noqa: B027
+        """Its camera's frames have stopped or ended. This is called again and again until they come back."""
+
     def catalog_changed(self) -> None:  # noqa: B027
         """Products have been added to the catalogue or taken out."""
 

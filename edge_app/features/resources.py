@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
+from edge_app.catalog.expert_embed import ExpertEmbedder
 from edge_app.catalog.library import Library
 from edge_app.catalog.sources import read_sources
 from edge_app.catalog.store import Item, by_gtin, open_catalog
@@ -47,11 +48,16 @@ class Resources:
 
     @cached_property
     def library(self) -> Library:
-        return Library(Embedder(self.model("embedder")), self.catalog, self._device_changes)
+        embedder, expert = self._embedders
+        return Library(embedder, self.catalog, self._device_changes, expert, self._between_calls)
+
+    @cached_property
+    def _embedders(self) -> tuple[Embedder, ExpertEmbedder | None]:
+        return Embedder(self.model("embedder")), ExpertEmbedder.of(self.expert)
 
     def build_catalog(self, source: Path, output: Path) -> None:
         """Build a catalogue from a list or a folder, and use it. Call this before any task is made."""
-        build_catalog(read_sources(source), output, Embedder(self.model("embedder")))
+        build_catalog(read_sources(source), output, *self._embedders)
         self.catalog = output
 
     def product_finder(self) -> Callable[[str], Item | None]:

@@ -15,12 +15,14 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from edge_app.catalog.build import refresh
 from edge_app.catalog.embed import Embedder
+from edge_app.catalog.expert_embed import ExpertEmbedder
 from edge_app.catalog.store import open_catalog
 from edge_app.core.errors import AisledError
 from edge_app.core.files import sha256_of, sync
 from edge_app.core.images import encode
 from edge_app.inference import expert
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.expert_loader import ExpertLoader
 from edge_app.inference.manifest import MANIFEST
 from edge_app.updates import known_answers
 
@@ -73,8 +75,9 @@ def pack(
         if catalog:
             with open_catalog(catalog):
                 shutil.copyfile(catalog, folder / CATALOG)
-            with open_catalog(folder / CATALOG) as copy:
-                refresh(copy, embedder)
+            # With the expert's vectors where this desktop can make them: a Pi would take hours.
+            loader = ExpertLoader(threads=bundle.threads, models=bundle.folder)
+            refresh(folder / CATALOG, embedder, ExpertEmbedder.of(loader.expert))
         (folder / known_answers.PICTURE).write_bytes(encode(SampleStore().shelf()[QUESTION_CORNER], ".png"))
         (folder / known_answers.ANSWERS).write_text(json.dumps(known_answers.answers_of(folder, bundle.cpu_because)))
         files = {

@@ -15,8 +15,9 @@ from edge_app.catalog.cutout import cut_out
 from edge_app.catalog.embed import unit
 from edge_app.catalog.index import Index
 from edge_app.catalog.library import Library
+from edge_app.catalog.references import Reference
 from edge_app.catalog.sources import read_sources
-from edge_app.catalog.store import Item, Reference
+from edge_app.catalog.store import Item
 from edge_app.core.spreadsheets import read_table
 from tests.support import aisled, json_lines
 
@@ -93,10 +94,10 @@ def test_a_build_never_replaces_another_kind_of_file(folder, catalog_csv, embedd
 def test_another_embedders_vectors_are_made_again_and_a_newer_format_is_refused(tmp_path, catalog, embedder):
     shutil.copy(catalog, copy := tmp_path / "old.catalog")
     with closing(sqlite3.connect(copy, isolation_level=None)) as db:
-        db.execute("UPDATE pictures SET embedder = 'another', vector = x'0000' WHERE rowid % 2")
-        fresh, rebuilt = (Library(embedder, path).references for path in (catalog, copy))
+        db.execute("UPDATE descriptions SET embedder = 'another', vector = x'0000' WHERE rowid % 2")
+        fresh, rebuilt = (Library(embedder, path).index().references for path in (catalog, copy))
         assert [one.vector for one in fresh] == [one.vector for one in rebuilt]
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(AisledError, match="upgrade aisled"):
         Library(embedder, copy)
 
@@ -128,7 +129,7 @@ def test_the_index_matches_exact_search_follows_changes_and_survives_a_bad_cache
     queries = unit(rng.normal(size=(50, 32))).astype(np.float32)
     exact = np.argsort(-queries @ vectors.T.astype(np.float32))[:, :5]
     for damaged in (False, True, False):
-        index = Index(references, 32, tmp_path / "a.catalog")
+        index = Index(references, tmp_path / "a.catalog")
         assert np.mean(index.search(queries, 5)[0] == exact) > 0.99
         (cache,) = tmp_path.iterdir()
         cache.write_bytes(cache.read_bytes()[: 999 if damaged else None])
@@ -140,5 +141,5 @@ def test_a_read_only_catalogue_from_another_embedder_still_serves_a_daemon(tmp_p
     shutil.copy(catalog, locked := tmp_path / "locked.catalog")
     monkeypatch.setattr(embedder, "name", "newer")
     monkeypatch.setattr("os.access", lambda path, _: path != locked)
-    assert len(Library(embedder, locked, tmp_path / "added.catalog").references) == 12
+    assert len(Library(embedder, locked, tmp_path / "added.catalog").index()) == 12
     assert locked.read_bytes() == catalog.read_bytes()

@@ -98,7 +98,7 @@ def test_a_new_embedder_comes_only_with_its_catalogue(tmp_path, config, key, cat
         slots.install(bundle)
     archive.pack(bundle, 1, key, models, catalog)
     embedded = (home := slots.configured(slots.install(bundle))).catalog.read_bytes()
-    assert len(Engine(home).library.references) == 12 and home.catalog.read_bytes() == embedded != catalog.read_bytes()
+    assert len(Engine(home).library.index()) == 12 and home.catalog.read_bytes() == embedded != catalog.read_bytes()
 
 
 DIE_AT_SYNC = """
@@ -117,7 +117,7 @@ def test_a_kill_at_each_step_of_an_install_leaves_one_whole_bundle(config, packe
             check=False,
         )
         actives.append(slots.read().active)
-        assert len(Engine(slots.configured(actives[-1])).library.references) == 12
+        assert len(Engine(slots.configured(actives[-1])).library.index()) == 12
     assert actives == sorted(actives) and set(actives) == {0, 5}
 
 

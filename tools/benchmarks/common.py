@@ -11,10 +11,12 @@ import numpy as np
 from edge_app.api import Analyzer
 from edge_app.catalog.build import build_catalog
 from edge_app.catalog.embed import Embedder
+from edge_app.catalog.expert_embed import ExpertEmbedder
 from edge_app.catalog.sources import read_sources
 from edge_app.core.arrays import Image
 from edge_app.core.images import read_image, resize
 from edge_app.inference.bundle import Bundle
+from edge_app.inference.expert_loader import ExpertLoader
 from tools.training.labels import read_labels
 
 T = TypeVar("T")
@@ -63,11 +65,16 @@ def share_in_models(analyzer: Analyzer, task: Callable[[Image], object], images:
     return (sum(model.seconds for model in models) - before) / (time.perf_counter() - start)
 
 
+def shipped_embedders(models: Path | None) -> tuple[Embedder, ExpertEmbedder | None]:
+    bundle = Bundle(models)
+    return Embedder(bundle.model("embedder")), ExpertEmbedder.of(ExpertLoader(threads=bundle.threads).expert)
+
+
 @contextmanager
 def rimi_catalog(data: Path, models: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "rimi.catalog")
-        build_catalog(read_sources(data / "shelf/rimi-snacks"), path, Embedder(Bundle(models).model("embedder")))
+        build_catalog(read_sources(data / "shelf/rimi-snacks"), path, *shipped_embedders(models))
         yield path
 
 

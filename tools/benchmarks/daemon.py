@@ -12,8 +12,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from edge_app.catalog.build import both
 from edge_app.catalog.embed import unit
-from edge_app.catalog.store import Item, open_catalog, vectors_of
+from edge_app.catalog.references import vectors_of
+from edge_app.catalog.store import Item, open_catalog
 from edge_app.core.alerts import AlertBook
 from edge_app.core.arrays import Image
 from edge_app.core.clock import Clock
@@ -33,7 +35,7 @@ from edge_app.features.hazard.events import HAZARD
 from edge_app.features.hazard.tracker import mark_at
 from edge_app.mqtt.client import connected_client
 from edge_app.mqtt.link import Link
-from tools.benchmarks.common import SETS, Rows, photos, rimi_catalog
+from tools.benchmarks.common import SETS, Rows, photos, rimi_catalog, shipped_embedders
 from tools.benchmarks.rig import mosquitto, running, write_config
 
 WATCH_S = 15
@@ -43,13 +45,14 @@ def _grow(catalog: Path, references: int) -> None:
     """With mixtures of the real vectors."""
     rng = np.random.default_rng(references)
     with open_catalog(catalog) as opened:
-        real = vectors_of(present := opened.references())
-        picture = opened.picture(present[0].digest)
-        assert picture
-        for number in range(len(present), references):
-            vector = unit((1, 0.5) @ rng.choice(real, 2) + rng.normal(0, 0.03, real.shape[1]))
-            opened.put_picture(digest := f"{number:064}", (picture[0], vector.astype("<f2").tobytes(), picture[2], b""))
-            opened.link(Item(f"filler {number}", f"Filler product number {number}"), digest)
+        numbers = range(len(opened.links()), references)
+        for number in numbers:
+            opened.link(Item(f"filler {number}", f"Filler product number {number}"), f"{number:064}")
+        for embedder in both(*shipped_embedders(None)):
+            real = vectors_of(present := list(opened.descriptions(embedder.name).values()))
+            for number in numbers:
+                vector = unit((1, 0.5) @ rng.choice(real, 2) + rng.normal(0, 0.03, real.shape[1])).astype("<f2")
+                opened.put_descriptions([present[0]._replace(digest=f"{number:064}", vector=vector.tobytes())])
 
 
 def _stream(image: Image, video: Path) -> None:

@@ -36,9 +36,9 @@ def output_cosines(module: nn.Module, content: bytes, images: Array) -> dict[str
 
 
 def task_scores(models: Path, name: str, module: nn.Module, folder: Path) -> dict[str, Scores]:
-    """The task's metrics with this one model in float, and with all of them in int8."""
+    """The task's metrics with this one model in float, and with all of them in int8. The expert would hide both."""
     task = TASK_OF.get(name.split("_")[0], "shelf")
-    exact, rounded = (Analyzer(models=models, date_order="dmy") for _ in range(2))
+    exact, rounded = (Analyzer(models=models, date_order="dmy", expert=False) for _ in range(2))
     entry, load = exact.bundle.manifest.models[name], exact.bundle.model
     stand_in = FloatNetwork(module, entry.size_wh, entry.thresholds)
     exact.bundle.model = lambda wanted, *_: stand_in if wanted == name else load(wanted)  # type: ignore[method-assign,assignment,misc,return-value]

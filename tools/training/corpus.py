@@ -62,7 +62,15 @@ class Corpus:
 
     @cached_property
     def studio_packs(self) -> list[Image]:
-        return [cut_out(read_image(label.image)) for label in self.labels("shelf/packshots", "shelf/packshots-asia")]
+        return self.cutouts("shelf/packshots", "shelf/packshots-asia")
+
+    @cached_property
+    def all_studio_packs(self) -> list[Image]:
+        """With the many small pictures too, which are too soft to be drawn large but teach what tells packs apart."""
+        return self.studio_packs + self.cutouts("shelf/packshots-more")
+
+    def cutouts(self, *names: str) -> list[Image]:
+        return [cut_out(read_image(label.image)) for label in self.labels(*names)]
 
     def clips(self, name: str, frames_each: int) -> list[list[Image]]:
         """Evenly spaced frames of each video in a set."""

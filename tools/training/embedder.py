@@ -1,4 +1,4 @@
-"""Training the embedder: a closed-form whitening, a contrastive fine-tune on top of it, and the whitening again."""
+"""Training the embedder: a closed-form whitening, a fine-tune by contrast and from the expert, the whitening again."""
 
 import zlib
 from functools import cached_property
@@ -9,18 +9,34 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from edge_app.catalog.expert_embed import ExpertEmbedder
 from edge_app.core.arrays import Array, Image
-from edge_app.render.paint import pick, recolour
+from edge_app.core.errors import AisledError
+from edge_app.inference.expert import Expert
+from edge_app.render.paint import pick
 from tools.nets.embedder import DIMENSIONS, Embedder
 from tools.training.identities import Identity, identity_pools, sibling
+from tools.training.look_alikes import teacher_vectors
 from tools.training.loop import mixed_precision
+from tools.training.pack_head import DIMENSIONS as TEACHER_DIMENSIONS
 from tools.training.recipe import Recipe, as_input
 
 PRODUCTS_A_BATCH = 32
-TEMPERATURE = 0.1
+TEMPERATURE, LOCAL_TEMPERATURE = 0.1, 0.04
+"""Cosines are divided by these before the softmax. Means of best cell matches differ less than vectors do."""
+LOCAL_WEIGHT, TEACHER_WEIGHT = 0.3, 1.0
+"""Beside 1 for the contrast between whole vectors."""
+LOOK_ALIKES, LOOK_ALIKES_AMONG = 2, 8
+"""Each taught product brings this many of its nearest into the batch: random products are too easy to tell apart."""
+SURELY_OTHER, SURELY_SAME = 0.55, 0.8
+"""The expert's cosines below which two pictures show different products, and above which they may well show one."""
+SIBLING_SHARE, SIBLING_LEAST_LEVELS = 0.5, 5
+"""The share of untaught products that bring a made-up flavour, and the mean difference that makes it another one."""
 
 
 class EmbedderRecipe(Recipe):
+    """Two views of one product must lie nearer than any other's, and the others must rank as the expert ranks them."""
+
     model = "embedder"
     size_wh = (128, 128)
     learning_rate = 2.2e-4
@@ -42,20 +58,38 @@ class EmbedderRecipe(Recipe):
         shares = np.array([share for share, _ in self.pools])
         return pick(rng, self.pools[rng.choice(len(shares), p=shares / shares.sum())][1])
 
+    @cached_property
+    def taught(self) -> tuple[list[Identity], Array]:
+        """The identities that the expert has described, and its vector of each."""
+        identities = [identity for _, pool in self.pools for identity in pool if identity.taught]
+        if not identities:
+            return [], np.zeros((0, TEACHER_DIMENSIONS), np.float32)
+        if not (expert := Expert.find()):
+            raise AisledError("the embedder learns from the expert, which is missing; run `aisled models fetch`")
+        return identities, teacher_vectors(ExpertEmbedder(expert), [identity.cutouts[0] for identity in identities])
+
+    @cached_property
+    def teacher_vector(self) -> dict[Identity, Array]:
+        return dict(zip(*self.taught, strict=True))
+
+    def look_alikes(self, identity: Identity, rng: Generator) -> list[Identity]:
+        """A few of the products that the expert finds most like this one: mostly other flavours of its brand."""
+        identities, vectors = self.taught
+        nearest = np.argsort(-(vectors @ self.teacher_vector[identity]))[1 : 1 + LOOK_ALIKES_AMONG]
+        return [identities[index] for index in rng.permutation(nearest)[:LOOK_ALIKES]]
+
     def products(self, rng: Generator) -> list[tuple[Identity, int]]:
         """Products for one batch, each with a number that is 0 for an original and differs between its siblings."""
         chosen: list[tuple[Identity, int]] = []
         while len(chosen) < PRODUCTS_A_BATCH:
-            identity = self.identity(rng)
-            if not identity.photos and rng.random() < 0.25:
-                state = int(rng.integers(2**31))
-                cutouts = [recolour(cutout, np.random.default_rng(state)) for cutout in identity.cutouts]
-                identity = Identity(cutouts, identity.family)
-            chosen.append((identity, 0))
-            if not identity.photos and rng.random() < 0.35:
+            chosen.append((identity := self.identity(rng), 0))
+            if identity.taught:
+                chosen += [(other, 0) for other in self.look_alikes(identity, rng)]
+            elif not identity.photos and rng.random() < SIBLING_SHARE:
                 pack = identity.cutouts[0]
+                other = sibling(pack, pick(rng, self.clutter), rng)
                 # A grey pack stays the same product when its hues turn.
-                if np.abs((other := sibling(pack, pick(rng, self.clutter), rng)).astype(int) - pack).mean() > 5:
+                if np.abs(other.astype(int) - pack).mean() > SIBLING_LEAST_LEVELS:
                     chosen.append((Identity([other], identity.family), len(chosen)))
         return chosen[:PRODUCTS_A_BATCH]
 
@@ -63,26 +97,36 @@ class EmbedderRecipe(Recipe):
         """Two views of each product: all the first views, then all the second."""
         products = self.products(rng)
         views = [one.view(rng, self.size_wh[0], self.clutter, real) for real in (False, True) for one, _ in products]
+        untaught = np.zeros(TEACHER_DIMENSIONS, np.float32)
         return {
             "images": np.stack(views),
             "family": np.array([zlib.crc32(identity.family.encode()) for identity, _ in products]),
             "variant": np.array([variant for _, variant in products]),
+            "teacher": np.stack([self.teacher_vector.get(identity, untaught) for identity, _ in products]),
         }
 
     def loss(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> Tensor:
         family, variant = batch["family"], batch["variant"]
         target = torch.arange(len(family), device=family.device)
-        unsure = (family[:, None] == family) & (variant[:, None] == variant) & (target[:, None] != target)
+        itself, likeness = target[:, None] == target, batch["teacher"] @ batch["teacher"].T
+        kin = (family[:, None] == family) & (variant[:, None] == variant)
+        # Unnamed crops of one family may be one product, unless the expert has seen both and finds them unlike.
+        both_taught = likeness.diagonal()[:, None] * likeness.diagonal() > 0
+        unsure = ((kin & ~(both_taught & (likeness < SURELY_OTHER))) | (likeness > SURELY_SAME)) & ~itself
         first, second = F.normalize(outputs["vector"].flatten(1)).chunk(2)
-        across = (first @ second.T).masked_fill(unsure, -1)
-        total = first.new_zeros(())
+        across = first @ second.T
+        contrast = first.new_zeros(())
         for views, pairs in ((first, across), (second, across.T)):
-            within = (views @ views.T).masked_fill(unsure | (target[:, None] == target), -1)
-            total = total + F.cross_entropy(torch.cat([pairs, within], 1) / TEMPERATURE, target) / 2
+            within = (views @ views.T).masked_fill(unsure | itself, -1)
+            logits = torch.cat([pairs.masked_fill(unsure, -1), within], 1) / TEMPERATURE
+            contrast = contrast + F.cross_entropy(logits, target) / 2
 
         one, other = F.normalize(outputs["local"].flatten(2)).chunk(2)
-        matched = torch.einsum("adi,bdj->abij", one, other).amax(3).mean(2)
-        return total + 0.3 * F.cross_entropy(matched.masked_fill(unsure, -1) / 0.04, target)
+        matched = torch.einsum("adi,bdj->abij", other, one).amax(3).mean(2)
+        local = F.cross_entropy(matched.masked_fill(unsure, -1) / LOCAL_TEMPERATURE, target)
+        pairs_taught = both_taught & ~itself
+        taught = (_rank_loss(across, likeness, pairs_taught) + _rank_loss(across.T, likeness, pairs_taught)) / 2
+        return contrast + LOCAL_WEIGHT * local + TEACHER_WEIGHT * taught
 
     def prepare(self, network: nn.Module) -> None:
         self.whiten(network)
@@ -113,3 +157,9 @@ class EmbedderRecipe(Recipe):
             assert isinstance(layer, nn.Conv2d) and layer.bias is not None
             layer.weight.copy_(weight.view(layer.weight.shape))
             layer.bias.copy_(-weight @ source.mean(0))
+
+
+def _rank_loss(student: Tensor, teacher: Tensor, pairs: Tensor) -> Tensor:
+    """How differently the two rank the other products by their likeness to each one, over the `pairs` that count."""
+    given, wanted = (F.log_softmax((one / TEMPERATURE).masked_fill(~pairs, -100), 1) for one in (student, teacher))
+    return F.kl_div(given, wanted, reduction="batchmean", log_target=True)

@@ -15,25 +15,37 @@ from edge_app.core.boxes import crop
 from edge_app.core.images import read_image, resize, shrink
 from edge_app.render.packs import made_up_pack
 from edge_app.render.paint import expose, opaque, paste, pick, recolour, soften
+from tools.render.heavy_wear import wear_heavily
 from tools.render.views import random_view, warp
 from tools.training.corpus import Corpus, photo, whole_packs
 from tools.training.labels import Label
 
+TAUGHT_STUDIO_PACKS = 2700
+"""How many studio packs the expert describes, at 55 ms each. The rest are learnt by contrast alone."""
+HEAVY_SHARE = 0.6
+"""Of second views. A first view is always lightly worn, as a catalogue's references are."""
 
-@dataclass
+
+@dataclass(eq=False)
 class Identity:
+    """One product, as pictures to draw views from."""
+
     cutouts: list[Image]
     family: str
     """Two identities of one family may be the same product, so neither is a negative for the other."""
     photos: tuple[Image, ...] = ()
     """Real views, which need no wear."""
+    taught: bool = False
+    """Whether the expert is asked what it looks like."""
 
     def view(self, rng: Generator, side: int, clutter: list[Image], real: bool) -> Image:
         if self.photos and (real or not self.cutouts):
             image = resize(pick(rng, self.photos), (side * 3 // 2, side * 3 // 2))
             view = random_view(rng, image, (side, side), rng.uniform(0.66, 0.85), tilt=2, mirror=False)
             return soften(expose(warp(image, view, (side, side)), rng), rng)
-        return wear(pick(rng, self.cutouts), rng, side, clutter, loose=rng.random() < 0.2)
+        if real and rng.random() < HEAVY_SHARE:
+            return wear_heavily(pick(rng, self.cutouts), rng, side, clutter)
+        return wear(pick(rng, self.cutouts), rng, side, clutter, loose=rng.random() < 0.15)
 
 
 def sibling(pack: Image, donor: Image, rng: Generator) -> Image:
@@ -70,7 +82,7 @@ def _facings(label: Label, family: str, least_side: int) -> list[Identity]:
                 break
         else:
             groups.append([pack])
-    return [Identity([opaque(shrink(pack, 192)) for pack in group], family) for group in groups]
+    return [Identity([opaque(shrink(pack, 192)) for pack in group], family, taught=True) for group in groups]
 
 
 def _named(labels: list[Label]) -> dict[str, tuple[Image, ...]]:
@@ -82,11 +94,8 @@ def _named(labels: list[Label]) -> dict[str, tuple[Image, ...]]:
     return {sku: tuple(images) for sku, images in crops.items()}
 
 
-def identity_pools(corpus: Corpus) -> list[tuple[float, list[Identity]]]:
-    """Groups of identities, each with its share of a batch."""
-    rng = np.random.default_rng(0)
-    studio = [Identity([pack], f"studio {index}") for index, pack in enumerate(corpus.studio_packs)]
-    drawn = [Identity([made_up_pack(rng)], f"drawn {index}") for index in range(600)]
+def unnamed_crops(corpus: Corpus) -> tuple[list[Identity], list[Identity]]:
+    """Real packs with no SKU: those of close-ups, and those of whole shelves."""
     close_ups = [
         identity
         for label in corpus.labels("shelf/freiburg")
@@ -97,6 +106,17 @@ def identity_pools(corpus: Corpus) -> list[tuple[float, list[Identity]]]:
         for label in corpus.model_labels("shelf/student-shelves", "shelf/mexico-store")
         for identity in _facings(label, label.image.parent.parent.name, 48)[:12]
     ]
+    return close_ups, shelved
+
+
+def identity_pools(corpus: Corpus) -> list[tuple[float, list[Identity]]]:
+    """Groups of identities, each with its share of a batch."""
+    rng = np.random.default_rng(0)
+    packs = corpus.all_studio_packs
+    taught = set(np.random.default_rng(0).permutation(len(packs))[:TAUGHT_STUDIO_PACKS].tolist())
+    studio = [Identity([pack], f"studio {index}", taught=index in taught) for index, pack in enumerate(packs)]
+    drawn = [Identity([made_up_pack(rng)], f"drawn {index}") for index in range(600)]
+    close_ups, shelved = unnamed_crops(corpus)
     paired = [
         Identity([cut_out(read_image(folder / "references" / f"{sku}.jpg"))], sku, photos)
         for folder in corpus.folders("shelf/grocery-store")
@@ -104,5 +124,5 @@ def identity_pools(corpus: Corpus) -> list[tuple[float, list[Identity]]]:
     ]
     paired += [Identity([], sku, photos) for sku, photos in _named(corpus.labels("shelf/iran-counter")).items()]
     own = [Identity([], sku, photos) for sku, photos in _named(corpus.own_labels).items()]
-    pools = [(0.36, studio), (0.05, drawn), (0.42, close_ups), (0.07, shelved), (0.1, paired), (0.4, own)]
+    pools = [(0.5, studio), (0.03, drawn), (0.34, close_ups), (0.06, shelved), (0.07, paired), (0.4, own)]
     return [(share, pool) for share, pool in pools if pool]

@@ -20,10 +20,13 @@ class ShelfProduct(BaseModel):
     score: float
     sku: str | None
     name: str | None = None
+    name_score: float | None = None
+    """The chance that `sku` is right."""
 
     @classmethod
     def of(cls, product: Product) -> "ShelfProduct":
-        return cls(box=product.box, score=product.score, sku=product.sku, name=product.name)
+        name_score = product.candidates[0].score if product.sku else None
+        return cls(box=product.box, score=product.score, sku=product.sku, name=product.name, name_score=name_score)
 
 
 class Gap(BaseModel):

@@ -1,6 +1,6 @@
 """What stands on a shelf, and what has gone from it."""
 
-from edge_app.catalog.library import Scope
+from edge_app.catalog.library import EVERYTHING, Scope
 from edge_app.core.errors import AisledError
 from edge_app.features.base import Feature, Tracker, TrackerSetup
 from edge_app.features.resources import Resources
@@ -15,11 +15,10 @@ from edge_app.features.shelf.task import ShelfTask
 
 
 def _make_task(resources: Resources, settings: ShelfSettings) -> ShelfTask:
-    library = resources.library
-    index = library.index(Scope(frozenset(settings.categories), frozenset(settings.skus)))
-    if (settings.categories or settings.skus) and not len(index):
+    library, scope = resources.library, Scope(frozenset(settings.categories), frozenset(settings.skus))
+    if scope != EVERYTHING and not any(scope.holds(listing.item) for listing in library.products.values()):
         raise AisledError("no product has those categories or SKUs; see `aisled catalog list`")
-    return ShelfTask(resources.model("detector"), library.embedder, index, resources.min_score)
+    return ShelfTask(resources.model("detector"), library, scope, resources.min_score)
 
 
 def _make_tracker(setup: TrackerSetup[ShelfTask, ShelfSettings]) -> Tracker:
@@ -40,6 +39,7 @@ FEATURE = Feature(
     sample=lambda store: store.shelf(),
     identify=ShelfTask.identify,
     catalog="needed",
+    uses_expert=True,
     details=ShelfDetails,
     reports=True,
     latest_topic=LATEST_TOPIC,

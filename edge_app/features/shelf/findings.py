@@ -12,6 +12,8 @@ class Candidate:
 
     sku: str
     similarity: float
+    score: float
+    """The chance that the pack is this product. It means the same in a catalogue of any size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Product:
 
     box: Box
     score: float
+    """How sure the detector is that this is a pack."""
     sku: str | None = None
     """None for a pack that is not in the catalogue, or that could be one of several."""
     name: str | None = None

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_app.catalog.embed import Descriptions
 from edge_app.core.appearance import share_within
 from edge_app.core.arrays import Array
-from edge_app.core.boxes import as_box, as_xyxy, coverage, match, sizes_wh
+from edge_app.core.boxes import as_xyxy, coverage, match, sizes_wh
 from edge_app.core.frames import Frame
 from edge_app.core.payloads import details_of
 from edge_app.core.scene import Scene, View
@@ -17,10 +16,12 @@ from edge_app.features.shelf.events import LATEST_TOPIC, ShelfDetails, shelf_det
 from edge_app.features.shelf.findings import Product
 from edge_app.features.shelf.gaps import Gaps
 from edge_app.features.shelf.locate import Layout
+from edge_app.features.shelf.looks import Look
 from edge_app.features.shelf.offers import Offers
 from edge_app.features.shelf.packs import Packs, packs_in
+from edge_app.features.shelf.second_looks import SecondLooks
 from edge_app.features.shelf.settings import ShelfSettings
-from edge_app.features.shelf.task import ShelfTask
+from edge_app.features.shelf.task import ShelfTask, take_answer
 
 HOLE_HIDDEN = 2 * CHANGED
 """A hole is out of view when this share of it differs from the shelf as last read."""
@@ -38,6 +39,10 @@ NUDGED_IOU = 0.3
 """A pack that still overlaps its published box by this much has only been nudged."""
 SAME_PACK = 0.5
 """The cosine from which two crops of one place show the same pack in another light."""
+UNCHANGED_PACK = 0.85
+"""The cosine from which a pack that was disturbed is still the one that the expert has seen."""
+ANSWERS_APART_S = 10
+"""While the expert works through a bay, what it has found so far is published this often."""
 LEAST_NEW_PACKS = 3
 """No shopper looks like this many packs."""
 NEIGHBOURHOOD = (-1, -0.2, 1, 1)
@@ -50,10 +55,11 @@ LEAST_NEIGHBOURS = 2
 class Facing:
     """A pack that stands on the shelf, as it was last read."""
 
+    look: Look
     product: Product
-    vector: Array
-    local: Array
     since: float
+    earlier: Product | None = None
+    """What stood in its place before."""
     offered: bool = False
 
 
@@ -68,9 +74,17 @@ class FixedShelfTracker(Tracker):
         self._gaps = Gaps(self.camera.name, self.book, setup.settings.gap_after_s)
         self._changes = ChangeDetector()
         self._facings: list[Facing] = []
+        self._second_looks = SecondLooks(setup.task, setup.expert_desk, self._answered)
+        self._answers_due: float | None = None
+        """When the expert's answers so far are to be used, if it has not finished by then."""
+        self._catalog_version = setup.task.library.version
+        self._frame: Frame | None = None
+        """The last one that was read."""
         self._size_wh = (0, 0)
         self._clock = 0.0
         self._published: tuple[Array, list[str | None]] | None = None
+        self._has_read = False
+        """Whether the shelf has been read in a trusted view since the start."""
         self._view: View = "trusted"
 
     @property
@@ -84,14 +98,45 @@ class FixedShelfTracker(Tracker):
     def _shares(self, xyxy: Array) -> Array:
         return xyxy / np.array(self._size_wh * 2, np.float32)
 
+    def problems(self) -> list[str]:
+        return self._second_looks.problems()
+
     def catalog_changed(self) -> None:
         """Name the packs again, with no new look at the shelf."""
+        self._catalog_version = self._task.library.version
+        for facing in self._facings:
+            facing.earlier = None
         self._name_among(self._facings, [])
+        self._ask_the_expert()
+
+    def _ask_the_expert(self) -> None:
+        looks = [facing.look for facing in self._facings]
+        self._second_looks.keep_only(looks)
+        self._second_looks.ask_about(looks, [facing.product for facing in self._facings])
+
+    def _answered(self) -> None:
+        if self._catalog_version != self._task.library.version:
+            self.catalog_changed()
+        elif self._answers_due is None:
+            self._answers_due = self._clock + ANSWERS_APART_S
+        self._use_answers()
+        if self._frame:
+            self._publish(self._frame)
+
+    def _use_answers(self) -> None:
+        """All at once if that is soon, since each change of a name is an event."""
+        if self._answers_due is None:
+            return
+        if self._clock >= self._answers_due or not self._second_looks.waits_for(one.look for one in self._facings):
+            self._answers_due = None
+            studied = [facing for facing in self._facings if facing.look.expert]
+            self._name_among(studied, [facing for facing in self._facings if not facing.look.expert])
 
     def update(self, scene: Scene) -> None:
+        self._second_looks.help_the_catalogue()
         if scene.light:  # in grey or dim light every pack looks like another, so the shelf stays as it was last read
             return
-        frame = scene.frame
+        frame = self._frame = scene.frame
         seconds, self._clock = min(frame.clock - self._clock, self._longest_step_s), frame.clock
         view_regained = scene.view == "trusted" and not self._trusted
         if view_regained and self._view == "moved":
@@ -101,35 +146,29 @@ class FixedShelfTracker(Tracker):
             packs = packs_in(scene, self._task)
             self._size_wh, seconds = frame.size_wh, 0
             self._read_all(frame, packs)
+            self._ask_the_expert()
         changed = self._changes.changed(frame)
         if change := self._changes.worth_inspecting(frame, changed, self._shares(self._xyxy)):
             self._inspect(frame, packs_in(scene, self._task), change)
+            self._ask_the_expert()
             changed = self._changes.changed(frame)
         if self._trusted:
             in_view = share_within(changed, self._gaps.xyxy) < HOLE_HIDDEN
             self._gaps.age(frame, seconds, in_view, self._shares(self._xyxy), changed)
+        self._use_answers()
         self._offer(frame, changed)
         self._publish(frame)
 
     def _read(self, packs: Packs, indices: Array) -> list[Facing]:
         """The facings have no names yet."""
-        if not len(indices):
-            return []
-        seen, layout = packs.describe(indices), packs.layout
-        return [
-            Facing(Product(as_box(layout.xyxy[index]), float(layout.scores[index])), vector, local, self._clock)
-            for index, vector, local in zip(indices, seen.vectors, seen.local, strict=True)
-        ]
+        return [Facing(look, Product(look.box, look.score), self._clock) for look in packs.looks(indices)]
 
     def _name_among(self, facings: list[Facing], others: list[Facing]) -> None:
         """The rest of the shelf has a say in a pack's name, but keeps its own."""
         if not facings:
             return
-        every = facings + others
-        seen = Descriptions(np.array([one.vector for one in every]), np.array([one.local for one in every]))
-        scores = np.array([one.product.score for one in every])
-        for facing, product in zip(facings, self._task.name(_boxes_of(every), scores, seen), strict=False):
-            facing.product = product
+        for facing, product in zip(facings, self._task.name([one.look for one in facings + others]), strict=False):
+            facing.product = _with_earlier_name(product, facing.earlier)
 
     def _read_all(self, frame: Frame, packs: Packs) -> None:
         layout = packs.layout
@@ -140,7 +179,8 @@ class FixedShelfTracker(Tracker):
             return
         stock = self._shares(layout.xyxy)
         self._gaps.restocked(stock, frame)
-        if not self._published:
+        if not (self._has_read or self._published):
+            self._has_read = True
             self._note_what_went_while_stopped(layout, stock)
         for box in self._shares(layout.gaps(self._task.detector.thresholds["gap"])):
             self._gaps.found_empty(box, stock)
@@ -167,7 +207,7 @@ class FixedShelfTracker(Tracker):
         old = self._facings
         self._read_all(frame, packs)
         pairs = match(self._xyxy, _boxes_of(old), SAME_PLACE)
-        same = {new: was for new, was in pairs.items() if self._facings[new].vector @ old[was].vector > SAME_PACK}
+        same = {new: was for new, was in pairs.items() if _cosine(self._facings[new], old[was]) > SAME_PACK}
         for new, was in same.items():
             self._facings[new] = old[was]
         if not self._trusted:
@@ -189,9 +229,11 @@ class FixedShelfTracker(Tracker):
         new, new_xyxy = self._read(packs, np.flatnonzero(arrived)), layout.xyxy[arrived]
         overlap = np.maximum(coverage(old_xyxy, new_xyxy), coverage(new_xyxy, old_xyxy).T)
         replaced = overlap.max(1, initial=0) > SAME_PLACE
-        self._name_among(new, [old[index] for index in np.flatnonzero(~replaced)])
         for index, was in match(new_xyxy, old_xyxy, SAME_PLACE).items():
-            new[index].product = _with_earlier_name(new[index].product, old[was].product)
+            new[index].earlier = old[was].product
+            if (answer := old[was].look.expert) and _cosine(new[index], old[was]) >= UNCHANGED_PACK:
+                take_answer([new[index].look], answer)
+        self._name_among(new, [old[index] for index in np.flatnonzero(~replaced)])
 
         removed = replaced.copy()
         for index in np.flatnonzero(disturbed & ~replaced).tolist():
@@ -214,18 +256,19 @@ class FixedShelfTracker(Tracker):
         return bool(neighbours >= LEAST_NEIGHBOURS and coverage(box, layout.xyxy).sum() < LITTLE_STOCK)
 
     def _offer(self, frame: Frame, changed: Array) -> None:
-        for facing in self._facings:
+        for facing in self._facings if self._task.can_name else []:
             if facing.product.sku or facing.offered or frame.clock - facing.since < self._settings.offer_after_s:
                 continue
-            if share_within(changed, self._shares(_boxes_of([facing])))[0] < CLEAR_FOR_OFFER:
+            in_plain_view = share_within(changed, self._shares(_boxes_of([facing])))[0] < CLEAR_FOR_OFFER
+            if in_plain_view and not self._second_looks.waits_for([facing.look]):
                 facing.offered = True
-                self._offers.propose(self.camera.name, frame, facing.product, facing.vector)
+                self._offers.propose(self.camera.name, frame, facing.product, facing.look.vector)
 
     def _publish(self, frame: Frame) -> None:
         """A pack that is only nudged, or replaced by the one behind it, is no change."""
         products = [facing.product for facing in self._facings]
         xyxy, skus = self._xyxy, [product.sku for product in products]
-        if self._published and _same_shelf(xyxy, skus, *self._published):
+        if not self._task.can_name or (self._published and _same_shelf(xyxy, skus, *self._published)):
             return
         self._published = xyxy, skus
         self.book.report("shelf", self.camera.name, frame, shelf_details(products), retain_at=self._topic)
@@ -235,9 +278,13 @@ def _boxes_of(facings: list[Facing]) -> Array:
     return as_xyxy(facing.product.box for facing in facings)
 
 
-def _with_earlier_name(product: Product, earlier: Product) -> Product:
+def _cosine(one: Facing, other: Facing) -> float:
+    return float(one.look.vector @ other.look.vector)
+
+
+def _with_earlier_name(product: Product, earlier: Product | None) -> Product:
     """A pack in doubt keeps the name of the one that stood there, if that is also its own best candidate."""
-    if not product.sku and product.candidates and product.candidates[0].sku == earlier.sku:
+    if earlier and not product.sku and product.candidates and product.candidates[0].sku == earlier.sku:
         return replace(product, sku=earlier.sku, name=earlier.name)
     return product
 

@@ -11,8 +11,9 @@ from edge_app.core.frames import Frame
 from edge_app.core.images import shrink
 from edge_app.core.scene import Scene
 from edge_app.features.base import Tracker, TrackerSetup
-from edge_app.features.shelf.events import shelf_details
+from edge_app.features.shelf.looks import Look
 from edge_app.features.shelf.packs import packs_in
+from edge_app.features.shelf.passed_packs import PassedPacks
 from edge_app.features.shelf.settings import ShelfSettings
 from edge_app.features.shelf.task import ShelfTask
 
@@ -45,20 +46,35 @@ class Landmarks:
 
 
 class MovingShelfTracker(Tracker):
-    """Reports each facing the first time that it is wholly in view. What has been reported stays reported."""
+    """Counts each facing the first time that it is wholly in view. What has been reported stays reported."""
 
     def __init__(self, setup: TrackerSetup[ShelfTask, ShelfSettings]):
         super().__init__(setup)
         self._task = setup.task
         self._orb, self._matcher = cv2.ORB.create(LANDMARKS), cv2.BFMatcher(cv2.NORM_HAMMING)
         self._counted = as_xyxy([])
-        """Facings already reported, placed in the last frame that could be followed."""
+        """Facings already counted, placed in the last frame that could be followed."""
+        self._held: list[Look | None] = []
+        """For each of those, its look while a better view of it is wanted."""
+        self._passed = PassedPacks(self.camera.name, self.book, setup.task, setup.expert_desk)
         self._landmarks: Landmarks | None = None
         self._lost_frames = 0
 
     def update(self, scene: Scene) -> None:
+        self._passed.second_looks.help_the_catalogue()
         if scene.light:  # in grey or dim light every pack looks like another
-            return
+            self._passed.no_better_views(scene.frame.clock)
+        else:
+            self._count(scene)
+            self._passed.report(scene.frame.clock)
+
+    def problems(self) -> list[str]:
+        return self._passed.second_looks.problems()
+
+    def no_frames(self, clock: float) -> None:
+        self._passed.no_better_views(clock)
+
+    def _count(self, scene: Scene) -> None:
         frame, packs = scene.frame, packs_in(scene, self._task)
         landmarks, xyxy = self._landmarks_in(frame), packs.layout.xyxy
         if (motion := self._motion_to(landmarks, frame.size_wh)) is not None:
@@ -67,18 +83,23 @@ class MovingShelfTracker(Tracker):
             self._lost_frames += 1
             return
         else:
-            self._counted = as_xyxy([])
+            self._counted, self._held = as_xyxy([]), []
         self._landmarks, self._lost_frames = landmarks, 0
 
         overlap = np.maximum(coverage(xyxy, self._counted), coverage(self._counted, xyxy).T)
         known = overlap.max(1, initial=0) > SAME_FACING
         left, right = xyxy[:, ::2].T / frame.size_wh[0]
         whole = (left > EDGE) & (right < 1 - EDGE)
-        if known.any():  # fresh boxes replace the carried ones, which drift
-            self._counted[overlap.argmax(1)[known & whole]] = xyxy[known & whole]
-        if len(new := np.flatnonzero(whole & ~known)):
-            self.book.report("shelf", self.camera.name, frame, shelf_details(packs.name(new)))
-            self._counted = np.vstack([self._counted, xyxy[new]])[-MOST_REMEMBERED:]
+        again = {int(overlap[index].argmax()): xyxy[index] for index in np.flatnonzero(known & whole)}
+        for place, box in again.items():  # fresh boxes replace the carried ones, which drift
+            self._counted[place] = box
+        self._passed.seen_again(frame, {look: box for place, box in again.items() if (look := self._held[place])})
+        new = np.flatnonzero(whole & ~known)
+        if looks := packs.looks(new):
+            self._passed.add(frame, looks)
+        held = self._passed.held
+        self._counted = np.vstack([self._counted, xyxy[new]])[-MOST_REMEMBERED:]
+        self._held = [look if look in held else None for look in [*self._held, *looks]][-MOST_REMEMBERED:]
 
     def _landmarks_in(self, frame: Frame) -> Landmarks | None:
         grey = cv2.cvtColor(shrink(frame.image, LANDMARK_SIDE), cv2.COLOR_BGR2GRAY)

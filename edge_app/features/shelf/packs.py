@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edge_app.catalog.embed import Descriptions
 from edge_app.core.arrays import Array, Box, Image
 from edge_app.core.boxes import as_xyxy, coverage
 from edge_app.core.scene import Scene
 from edge_app.features.shelf.findings import Product
+from edge_app.features.shelf.looks import Look
 from edge_app.features.shelf.task import ShelfTask
 
 ON_THE_PACK = 0.8
@@ -21,26 +21,23 @@ class Packs:
     def __init__(self, image: Image, task: ShelfTask):
         self._image, self._task = image, task
         self.layout = task.locate(image)
-        self._described: dict[int, tuple[Array, Array]] = {}
+        self._looks: dict[int, Look] = {}
 
-    def describe(self, indices: Array) -> Descriptions:
-        """`indices` are places in `layout`, one at least."""
-        if new := [index for index in indices.tolist() if index not in self._described]:
-            seen = self._task.describe(self._image, self.layout.xyxy[new])
-            self._described.update(zip(new, zip(seen.vectors, seen.local, strict=True), strict=True))
-        vectors, local = zip(*(self._described[index] for index in indices.tolist()), strict=True)
-        return Descriptions(np.array(vectors), np.array(local))
-
-    def name(self, indices: Array) -> list[Product]:
-        return self._task.name(self.layout.xyxy[indices], self.layout.scores[indices], self.describe(indices))
+    def looks(self, indices: Array) -> list[Look]:
+        """`indices` are places in `layout`."""
+        if new := [index for index in indices.tolist() if index not in self._looks]:
+            looks = self._task.look(self._image, self.layout.xyxy[new], self.layout.scores[new])
+            self._looks.update(zip(new, looks, strict=True))
+        return [self._looks[index] for index in indices.tolist()]
 
     def under(self, box: Box) -> tuple[Product, Array] | None:
-        """The surest pack that holds a box, and its vector."""
+        """The surest pack that holds a box, by its quick name, and its vector."""
         mine, xyxy = as_xyxy([box]), self.layout.xyxy
         holds = (coverage(mine, xyxy)[0] > ON_THE_PACK) & (coverage(xyxy, mine)[:, 0] < LABEL_SHARE)
-        if not len(first := np.flatnonzero(holds)[:1]):
+        if not (holds.any() and self._task.can_name):
             return None
-        return self.name(first)[0], self.describe(first).vectors[0]
+        looks = self.looks(np.flatnonzero(holds)[:1])
+        return self._task.name(looks)[0], looks[0].vector
 
 
 def packs_in(scene: Scene, task: ShelfTask) -> Packs:

@@ -1,22 +1,48 @@
-"""The shelf task: locate the packs in a frame, then read each one."""
+"""The shelf task: locate the packs in a frame, look at each one quickly, and let the expert look at those in doubt."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from edge_app.catalog.embed import Descriptions, Embedder, unit
-from edge_app.catalog.index import Index
-from edge_app.core.arrays import Array, Image
-from edge_app.core.boxes import areas, as_box, as_xyxy, centres, crop
+from edge_app.catalog.embed import Descriptions, unit
+from edge_app.catalog.library import EVERYTHING, Library, Scope
+from edge_app.core.arrays import Array, Box, Image
+from edge_app.core.boxes import areas, as_box, as_xyxy, centres, crop, sizes_wh
+from edge_app.core.images import resize
 from edge_app.features.shelf.findings import Product
 from edge_app.features.shelf.locate import Layout, locate_packs
-from edge_app.features.shelf.naming import Refinements, name_packs
+from edge_app.features.shelf.looks import Look, runs_of
+from edge_app.features.shelf.naming import EXPERT_RULE, QuickRule, name_packs
+from edge_app.inference.expert import SIDE as EXPERT_SIDE
 from edge_app.inference.model import Network
+
+BEYOND_DOUBT = 0.97
+"""A quick name with this score needs no second look."""
+CUT_MARGIN = 2
+"""Pixels. A box that comes this near to the frame's edge is cut, so its shape says nothing."""
+LYING_ASPECT, LYING_BELOW, LYING_GAIN = 1.3, 0.5, 0.1
+"""A box this much wider than high, with no cosine above this, is turned upright if that gains it this much."""
+MIDDLE = (0.15, 0.15, 0.85, 0.85)
+"""The part of a photo of one product, in shares of it, where that product is sure to be."""
+MAIN_PACK_SCORE, MAIN_PACK_REACH = 0.25, 0.4
+"""A pack in a hand gets a low score from the detector. It counts for 1/e at this share of the photo from the centre."""
 
 
 class ShelfTask:
-    def __init__(self, detector: Network, embedder: Embedder, index: Index, min_score: float | None = None):
-        self.detector, self.embedder, self.index = detector, embedder, index
+    """Finds packs and names them. A tracker takes the steps of `read` one by one, so as not to wait for the expert."""
+
+    def __init__(self, detector: Network, library: Library, scope: Scope = EVERYTHING, min_score: float | None = None):
+        self.detector, self.library, self.embedder = detector, library, library.embedder
+        self.index = library.index(scope)
+        self.expert_index = library.index(scope, "expert") if library.expert else None
         self.min_score = detector.thresholds["score"] if min_score is None else min_score
-        self.refinements = Refinements.of(embedder.network.thresholds)
+        self.quick_rule, self.expert_rule = QuickRule.of(self.embedder.network.thresholds), EXPERT_RULE
+        self.beyond_doubt = BEYOND_DOUBT
+
+    @property
+    def can_name(self) -> bool:
+        """False while a daemon embeds its catalogue for a new model. No pack is then known to be unknown."""
+        return bool(self.index) or not self.library.waiting["quick"]
 
     def locate(self, image: Image) -> Layout:
         return locate_packs(self.detector, image, self.min_score)
@@ -24,28 +50,94 @@ class ShelfTask:
     def describe(self, image: Image, xyxy: Array) -> Descriptions:
         return self.embedder.describe([crop(image, box) for box in xyxy.tolist()])
 
-    def name(self, xyxy: Array, scores: Array, seen: Descriptions) -> list[Product]:
-        return name_packs(xyxy, scores, seen, self.index, self.refinements)
+    def look(self, image: Image, xyxy: Array, scores: Array) -> list[Look]:
+        """The quick look at each box."""
+        seen, sizes = self.describe(image, xyxy), np.maximum(sizes_wh(xyxy), 1)
+        room = np.hstack([xyxy[:, :2], image.shape[1::-1] - xyxy[:, 2:]]).min(1)
+        aspects = np.where(room > CUT_MARGIN, sizes[:, 0] / sizes[:, 1], 0).tolist()
+        looks = [
+            Look(as_box(box), round(score, 3), seen[row : row + 1], aspects[row] or None)
+            for row, (box, score) in enumerate(zip(xyxy.tolist(), scores.tolist(), strict=True))
+        ]
+        self._set_upright(image, [look for look in looks if (look.aspect or 0) > LYING_ASPECT])
+        if self.library.expert:
+            for look in looks:
+                look.crop = upright_crop(image, look.box, look.quarter_turns)
+        return looks
+
+    def _set_upright(self, image: Image, wide: list[Look]) -> None:
+        """A tall pack that lies on its side matches nothing until it is turned."""
+        if not (wide and self.index):
+            return
+        as_they_lie = self._best_cosines(Descriptions.joined([look.quick for look in wide]))
+        for look, cosine in zip(wide, as_they_lie, strict=True):
+            if cosine >= LYING_BELOW or not look.aspect:
+                continue
+            turned = self.embedder.describe([upright_crop(image, look.box, turns) for turns in (1, 3)])
+            cosines = self._best_cosines(turned)
+            if cosines[best := int(cosines.argmax())] > cosine + LYING_GAIN:
+                look.quick, look.quarter_turns, look.aspect = turned[[best]], (1, 3)[best], 1 / look.aspect
+
+    def _best_cosines(self, seen: Descriptions) -> Array:
+        return self.index.search(seen.vectors, 1)[1][:, 0]
+
+    def name(self, looks: Sequence[Look]) -> list[Product]:
+        return name_packs(looks, self.index, self.expert_index, self.quick_rule, self.expert_rule)
+
+    def in_doubt(self, looks: Sequence[Look], products: Sequence[Product]) -> list[list[Look]]:
+        """The runs of like facings that the expert should see, by the first pack of each. None if it is not in use."""
+        if not self.expert_index:
+            return []
+        pairs = zip(looks, products, strict=True)
+        return runs_of([look for look, named in pairs if look.crop is not None and _score(named) < self.beyond_doubt])
+
+    def study(self, upright: Image) -> Descriptions:
+        """The expert's look at one pack. It touches no state, so any thread may call it."""
+        assert self.library.expert
+        return self.library.expert.describe([upright])
 
     def read(self, image: Image, xyxy: Array, scores: Array) -> list[Product]:
-        if not len(self.index):
+        if not self.index:
             return [Product(as_box(box), round(float(score), 3)) for box, score in zip(xyxy, scores, strict=True)]
-        return self.name(xyxy, scores, self.describe(image, xyxy))
+        looks = self.look(image, xyxy, scores)
+        products = self.name(looks)
+        runs = self.in_doubt(looks, products)
+        for run in runs:
+            assert run[0].crop is not None
+            take_answer(run, self.study(run[0].crop))
+        return self.name(looks) if runs else products
 
     def identify(self, image: Image) -> Product:
         """Name a photo of one product: as it is or closed in on its main pack, whichever matches better."""
         whole = as_xyxy([(0, 0, image.shape[1], image.shape[0])])
-        middle, layout = whole * 0.7 + whole[:, [2, 3, 2, 3]] * 0.15, locate_packs(self.detector, image, 0.25)
+        layout = locate_packs(self.detector, image, MAIN_PACK_SCORE)
         off_centre = np.hypot(*(centres(layout.xyxy) / layout.size_wh - 0.5).T)
-        prominence = layout.scores * np.sqrt(areas(layout.xyxy)) * np.exp(-((off_centre / 0.4) ** 2))
-        seen = self.describe(image, np.vstack([whole, middle, layout.xyxy[np.argsort(-prominence)[:1]]]))
-        views = [
-            Descriptions(seen.vectors[:1], seen.local[:1]),
-            Descriptions(unit(seen.vectors[1:].mean(0, keepdims=True)), seen.local[-1:]),
-        ]
-        products = [self.name(whole, np.ones(1), view)[0] for view in views]
+        prominence = layout.scores * np.sqrt(areas(layout.xyxy)) * np.exp(-((off_centre / MAIN_PACK_REACH) ** 2))
+        boxes = np.vstack([whole, np.tile(layout.size_wh, 2) * [MIDDLE], layout.xyxy[np.argsort(-prominence)[:1]]])
+        seen = self.describe(image, boxes)
+        closed_in = Descriptions(unit(seen.vectors[1:].mean(0, keepdims=True)), seen.local[-1:])
+        products = []
+        for quick, box in ((seen[:1], boxes[0]), (closed_in, boxes[-1])):
+            expert = self.study(crop(image, box)) if self.expert_index else None
+            products += self.name([Look(as_box(whole[0]), 1.0, quick, expert=expert)])
         return max(products, key=lambda product: product.candidates[0].similarity if product.candidates else 0)
 
     def __call__(self, image: Image) -> list[Product]:
         layout = self.locate(image)
         return self.read(image, layout.xyxy, layout.scores)
+
+
+def upright_crop(image: Image, box: Box, quarter_turns: int) -> Image:
+    """A copy, no larger than the expert's input, so that it does not keep the whole frame in memory."""
+    pack = crop(image, box)
+    height, width = np.minimum(pack.shape[:2], EXPERT_SIDE).tolist()
+    return np.ascontiguousarray(np.rot90(resize(pack, (width, height)), quarter_turns))
+
+
+def take_answer(run: Sequence[Look], answer: Descriptions) -> None:
+    for look in run:
+        look.expert, look.crop = answer, None
+
+
+def _score(product: Product) -> float:
+    return product.candidates[0].score if product.candidates else 0
