@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from edge_app.cameras.views import VIEW_WH, edges_of, likeness, shift_between, shifted, view_of
+from edge_app.cameras.views import VIEW_WH, contrast_of, edges_of, likeness, shift_between, shifted, view_of
 from edge_app.core.alert_kinds import TAKE_ON, Action, AlertKind, NoMemory
 from edge_app.core.alerts import AlertBook
 from edge_app.core.arrays import Array
@@ -34,14 +34,12 @@ ACCEPTED_VIEWS = Table[bytes](
 """Each camera's accepted view, as grey bytes."""
 CHECK_EVERY_S = 0.9
 """Just under a second, so that at one frame a second every frame is checked."""
-LEAST_SHIFT = 0.025
-"""A share of the frame. Less is a mount's vibration, and leaves zones where they were."""
+HAZY_SHARE, STRONG_EDGES = 0.45, 0.9
+"""A view is hazy when the contrast of its strong edges, those at this quantile, falls to that share of the accepted."""
 LEAST_SHIFT_RESPONSE = 0.2
 """A lower peak of the phase correlation is chance, and its shift means nothing."""
 SAME_VIEW_LIKENESS = 0.6
 """The cosine of two edge maps from which they show one view."""
-STEADY_LIKENESS = 0.3
-"""The cosine from which two frames in a row show one scene, even with a crowd walking through it."""
 NOTHING_IN_COMMON_LIKENESS = 0.12
 """The cosine below which not even the fixtures are the same."""
 TURNS = (*((sign * degrees, 1) for degrees in (2.5, 5, 8, 12, 17, 24) for sign in (-1, 1)), (0, 0.9), (0, 1.1))
@@ -53,16 +51,24 @@ TURNED_BELOW_LIKENESS, TURNED_GAIN = 0.45, 1.4
 class AimCheck:
     """Compares a fixed camera's view with the accepted one, and keeps its `moved` alert."""
 
-    def __init__(self, camera: str, alert_after_s: float, book: AlertBook, state: State):
+    def __init__(self, camera: str, most_nudge: float, alert_after_s: float, book: AlertBook, state: State):
+        """A shift of up to `most_nudge`, a share of the frame, leaves the view trusted."""
+        self._most_nudge = most_nudge
         self._name, self._alert_after_s, self._book = camera, alert_after_s, book
         self._stored = ACCEPTED_VIEWS.open(state)
         grey = self._stored.get(camera)
-        self._accepted = edges_of(np.frombuffer(grey, np.uint8).reshape(VIEW_WH[::-1])) if grey else None
+        self._remember(np.frombuffer(grey, np.uint8).reshape(VIEW_WH[::-1]) if grey else None)
+        self.hazy = False
+        """Whether mist, glare or lost focus has washed the view out."""
         self._alert = book.first_open(MOVED, camera)
         self._latest: Array | None = None
         self._differs_since: float | None = None
         self._differs = False
         self._checked_at = -math.inf
+
+    def _remember(self, grey: Array | None) -> None:
+        self._accepted = None if grey is None else edges_of(grey)
+        self._accepted_contrast = 0 if grey is None else _strong_contrast(grey)
 
     @property
     def view(self) -> View:
@@ -79,12 +85,15 @@ class AimCheck:
             self.accept()
             return
         edges = edges_of(self._latest)
+        self.hazy = _strong_contrast(self._latest) < HAZY_SHARE * self._accepted_contrast
         alike = likeness(edges, self._accepted)
-        # A view with nothing in common raises an alert only while it is steady: a shopper close to the lens is not.
-        self._differs = alike < NOTHING_IN_COMMON_LIKENESS
-        replaced = self._differs and before is not None and likeness(edges, edges_of(before)) > STEADY_LIKENESS
-        knocked = alike < SAME_VIEW_LIKENESS and _is_knocked(self._accepted, edges, alike)
-        self._differs |= knocked
+        # A view with nothing in common counts only while it is steady: a shopper close to the lens is not.
+        unlike = alike < NOTHING_IN_COMMON_LIKENESS
+        replaced = unlike and before is not None and likeness(edges, edges_of(before)) > SAME_VIEW_LIKENESS
+        knocked = alike < SAME_VIEW_LIKENESS and _is_knocked(self._accepted, edges, alike, self._most_nudge)
+        # The first such frame cannot be steady yet, and must not pass for a new planogram.
+        sudden = unlike and (before is None or likeness(edges_of(before), self._accepted) > TURNED_BELOW_LIKENESS)
+        self._differs = knocked or replaced or sudden
         if not (knocked or replaced):
             self._differs_since = None
         elif self._differs_since is None:
@@ -95,21 +104,25 @@ class AimCheck:
     def accept(self) -> None:
         """Take the newest frame as the right view, or failing that the next."""
         self._differs_since, self._differs = None, False
+        self._remember(self._latest)
         if self._latest is None:
-            self._accepted = None
             self._stored.delete(self._name)
         else:
-            self._accepted = edges_of(self._latest)
             self._stored.put(self._name, self._latest.tobytes())
         if self._alert:
             self._book.close(self._alert, "accepted")
             self._alert = None
 
 
-def _is_knocked(accepted: Array, edges: Array, alike: float) -> bool:
+def _strong_contrast(grey: Array) -> float:
+    contrasts = np.sort(abs(contrast_of(grey)[::2, ::2]), axis=None)
+    return float(contrasts[int(STRONG_EDGES * len(contrasts))])
+
+
+def _is_knocked(accepted: Array, edges: Array, alike: float, most_nudge: float) -> bool:
     """Whether a shift, turn or zoom makes the accepted view into this one. A crowd or new stock is none of those."""
     shift, response = shift_between(accepted, edges)
-    if response > LEAST_SHIFT_RESPONSE and abs(shift).max() > LEAST_SHIFT:
+    if response > LEAST_SHIFT_RESPONSE and abs(shift).max() > most_nudge:
         return True
     if alike >= TURNED_BELOW_LIKENESS:
         return False

@@ -15,6 +15,7 @@ NIGHT_COLOUR = 6
 WARNINGS: dict[Light, str] = {
     "night": "the picture is grey, as in night mode, so shelves are not read and alerts from colour views stay open",
     "dim": "the picture is dim, so shelves are not read and alerts from brighter views stay open",
+    "hazy": "the picture is washed out or unsharp, so shelves are not read and alerts from clearer views stay open",
 }
 
 

@@ -33,7 +33,7 @@ Polygon = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=10
 CloseReason = Literal[
     "cleaned", "restocked", "replanned", "restored", "accepted", "resolved", "dismissed", "stale", "unwatched"
 ]
-Light = Literal["night", "dim"]
+Light = Literal["night", "dim", "hazy"]
 """Light in which a camera sees, but not well enough to name a pack or to call a floor clean."""
 CameraState = Literal["starting", "ok", "stalled", "frozen", "dark", "covered", "ended"]
 

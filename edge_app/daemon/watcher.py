@@ -42,7 +42,8 @@ class Watcher:
         self._aim = self._deflicker = None
         # What fills a scanning camera's view is a pack that comes and goes, so only the aim at a place is checked.
         if watches_a_place and camera.mount == "fixed":
-            self._aim = AimCheck(camera.name, settings.moved_after_s, journal.book, journal.state)
+            most_nudge = min(runner.feature.most_nudge for runner in runners)
+            self._aim = AimCheck(camera.name, most_nudge, settings.moved_after_s, journal.book, journal.state)
             self._deflicker = Deflicker(sideways=camera.rotation in (90, 270))
         self._watches_a_place = watches_a_place
         self._light: Light | None = None
@@ -67,6 +68,7 @@ class Watcher:
         if usable and self._aim and self._deflicker:
             frame = self._deflicker(frame)
             self._aim.see(frame)
+            self._light = self._light or ("hazy" if self._aim.hazy else None)
         self.status = self._status_now()
         if not usable:
             return

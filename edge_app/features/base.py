@@ -179,6 +179,8 @@ class Feature(Generic[TaskT, SettingsT]):
     """Whether it runs on the hazard worker, for which all other work stands back. If it fails, its camera is blind."""
     watches_a_place: bool = False
     """Whether its camera shows a floor or a shelf, which never looks plain and must stay in view, or passing packs."""
+    most_nudge: float = 0.025
+    """The share of the frame by which a fixed camera may shift and leave this feature's places where they were."""
     fixed_camera_load: float = 1
     """For `doctor`: the share of a fixed camera's frames on which its task runs."""
 

@@ -51,7 +51,9 @@ def test_a_gap_opens_under_lamp_flicker(rig, store):
     assert brief(shelf.show(lambda second: flickering(bare, second), 20), "gap", "replan") == ["gap open"]
 
 
-@pytest.mark.parametrize(("light", "spoil"), [("night", night_mode), ("dim", dimmed)])
+@pytest.mark.parametrize(
+    ("light", "spoil"), [("night", night_mode), ("dim", dimmed), ("hazy", lambda image: image // 3 + 150)]
+)
 def test_in_poor_light_names_hold_and_no_replan_opens_or_gap_closes(rig, store, light, spoil):
     shelf, bare = rig("shelf", config={"alerts": {"gap_after_s": 2}}), store.shelf(sold_out=[5])
     assert brief(shelf.show(store.shelf(), 2) + shelf.show(bare, 10), "gap") == ["gap open"]
@@ -59,7 +61,7 @@ def test_in_poor_light_names_hold_and_no_replan_opens_or_gap_closes(rig, store, 
     assert shelf.show(bare, 10) == [] and shelf.status.light is None
 
 
-@pytest.mark.parametrize("knock", [{"degrees": 6}, {"degrees": -15}, {"zoom": 1.12}, {"degrees": 90}])
+@pytest.mark.parametrize("knock", [{"degrees": 6}, {"degrees": -15}, {"zoom": 1.12}, {"shift": (0.015, 0)}])
 def test_a_turned_or_zoomed_camera_is_moved_and_its_gap_stays_open(rig, store, knock):
     shelf, bare = rig("shelf", config={"alerts": {"gap_after_s": 2, "moved_after_s": 6}}), store.shelf(sold_out=[4])
     shelf.show(store.shelf(), 2)

@@ -46,5 +46,6 @@ FEATURE = Feature(
     retained_topics={"offers/{offer}": Offer, "offers/{offer}/image": "jpeg"},
     rates={"fixed": 1, "moving": 1},
     watches_a_place=True,
+    most_nudge=0.008,  # under half a small pack, which would else slide into the gap beside it
     fixed_camera_load=0.1,  # a fixed shelf is read again only where it has changed
 )
