@@ -37,7 +37,7 @@ def main() -> None:
 @click.option("--run", type=NEW, required=True, help="The run's folder. A run that is there resumes.")
 @click.option("--steps", type=click.IntRange(0), default=2000, show_default=True)
 @click.option("--start", type=FILE, help="A checkpoint to fine-tune, in place of ImageNet's weights.")
-@click.option("--teacher", type=FILE, help="For barcode-reader: a barcode-teacher checkpoint to distil.")
+@click.option("--teacher", type=FILE, help="For barcode-reader, a barcode-teacher checkpoint; for hazard, a judge.")
 @click.option("--rate", type=float, default=1.0, help="A factor on the recipe's learning rate.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--workers", type=click.IntRange(0), default=0, help="Processes that draw batches; use many with a GPU.")
@@ -124,6 +124,32 @@ def fit_pack_head(data: Path, output: Path, products: int) -> None:
         raise AisledError(str(loader.why_not))
     crops = [to_bgr(identity.cutouts[0]) for pool in unnamed_crops(corpus) for identity in pool]
     save_head(train_head(loader.expert, corpus.all_studio_packs, crops, products), output)
+
+
+@main.command("fit-hazard-head")
+@click.argument("lessons", type=NEW)
+@click.option("--scenes", type=click.IntRange(1), default=5500, show_default=True, help="Each takes 0.5 MB of disk.")
+@click.option("--passes", type=click.IntRange(1), default=4, show_default=True)
+@data_option
+@photos_option
+@hold_option
+def fit_hazard_head(
+    lessons: Path, scenes: int, passes: int, data: Path | None, photos: tuple[Path, ...], hold_out: tuple[str, ...]
+) -> None:
+    """Show floor scenes to the expert, keep what it sees in the folder LESSONS, and train its hazard head on that."""
+    need_torch()
+    from edge_app.features.hazard.judge import HEAD_FILE
+    from edge_app.inference.expert import Expert
+    from tools.training.corpus import Corpus
+    from tools.training.hazard_judge import mess_direction, save_judge, train_judge
+    from tools.training.hazard_lessons import Lessons, write_lessons
+    from tools.training.hazard_scenes import FloorScenes
+
+    if not (expert := Expert.find()):
+        raise AisledError("this command needs the expert; run `aisled models fetch`")
+    write_lessons(lessons, FloorScenes(Corpus(data, photos, hold_out)), expert, scenes)
+    save_judge(train_judge(Lessons(lessons, hold_out), passes), mess_direction(), lessons / HEAD_FILE)
+    click.echo(lessons / HEAD_FILE)
 
 
 @main.command("compile")

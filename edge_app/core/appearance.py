@@ -34,13 +34,18 @@ def patch_of(small: Image, share_xyxy: Sequence[float] | Array, margin: float = 
     return resize(crop(small, box, margin), (PATCH_SIDE, PATCH_SIDE)).ravel()
 
 
-def difference(one: Sequence[int] | Array, other: Sequence[int] | Array) -> float:
-    """How far two colour patches differ once their exposure is matched, as a share of their brightness."""
+def middle(values: Array) -> Array:
+    """The median along the first axis, or the value just above it. NumPy's own takes several times as long on few."""
+    return np.sort(values, axis=0)[len(values) // 2]  # type: ignore[no-any-return]
+
+
+def difference(one: Sequence[int] | Array, other: Sequence[int] | Array, pixels: int = MOST_CHANGED_PIXELS) -> float:
+    """How far the most changed `pixels` of two patches differ, exposure aside, as a share of their brightness."""
     first, second = (np.reshape(patch, (PATCH_PIXELS, 3)).astype(np.float32) + NOISE_LEVELS for patch in (one, other))
-    second = second * np.median(first / second, axis=0).clip(*EXPOSURE_GAINS)
+    second = second * middle(first / second).clip(*EXPOSURE_GAINS)
     brightness = (first + second).mean() / 2 + DARK_PATCH_LEVELS
     apart = abs(first - second).max(1) / brightness
-    return float(np.partition(apart, -MOST_CHANGED_PIXELS)[-MOST_CHANGED_PIXELS])
+    return float(np.partition(apart, -pixels)[-pixels])
 
 
 def changed_pixels(now: Image, before: Image) -> Array:

@@ -15,6 +15,8 @@ CEILING_M = 4.5
 
 @dataclass
 class Room:
+    """A picture of a room, with what it takes to put things on its floor at the right size."""
+
     image: Image
     floor: Array
     """True where a pixel shows floor."""
@@ -72,10 +74,19 @@ def _sample(texture: Image, u: Array, v: Array) -> Image:
 
 
 def draw_aisle(
-    rng: Generator, size_wh: tuple[int, int], ground: Image, walls: list[Image], camera_m: float, pitch: float
+    rng: Generator,
+    size_wh: tuple[int, int],
+    ground: Image,
+    walls: list[Image],
+    camera_m: float,
+    pitch: float,
+    zoom: float = 1,
 ) -> Room:
-    """`walls` are the left, right and far textures; `pitch` is how far the camera looks down, in radians."""
-    focal, yaw = size_wh[0] * rng.uniform(0.55, 1.1), rng.normal(0, 0.35)
+    """`walls` are the left, right and far textures; `pitch` is how far the camera looks down, in radians.
+
+    A `zoom` above 1 gives a tile out of a larger frame.
+    """
+    focal, yaw = size_wh[0] * rng.uniform(0.55, 1.1) * zoom, rng.normal(0, 0.35)
     x, y = np.meshgrid(*[(np.arange(n, dtype=np.float32) - n / 2 + 0.5) / float(focal) for n in size_wh])
     sin, cos, sin_yaw, cos_yaw = (float(f(angle)) for angle in (pitch, yaw) for f in (np.sin, np.cos))
     up, ahead = -y * cos - sin + 1e-6, cos - y * sin

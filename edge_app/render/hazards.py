@@ -50,9 +50,10 @@ def _wet(patch: Image, mask: Array, rng: Generator, strength: float) -> None:
     patch[:] = blend(patch, filled(size, (250, 245, 240)), (light * 255).astype(np.uint8))
 
 
-def liquid(patch: Image, rng: Generator, tint: Colour | None = None) -> Array:
+def liquid(patch: Image, rng: Generator, tint: Colour | None = None, outline: Array | None = None) -> Array:
+    """A coloured spill, opaque or see-through, in the shape of `outline` or else of a random puddle."""
     size = patch.shape[1::-1]
-    mask = resize(puddle(rng), size)
+    mask = resize(puddle(rng) if outline is None else outline, size)
     tint = tint or (pick(rng, DRINKS) if rng.random() < 0.7 else colour(rng, (80, 255)))
     ink = shade(
         filled(size, np.multiply(tint, rng.uniform(0.85, 1.15, 3)).tolist()), np.array([[0.45 + patch.mean() / 350]])
@@ -66,10 +67,10 @@ def liquid(patch: Image, rng: Generator, tint: Colour | None = None) -> Array:
     return mask
 
 
-def water(patch: Image, rng: Generator, mirrored: Image | None = None) -> Array:
+def water(patch: Image, rng: Generator, mirrored: Image | None = None, outline: Array | None = None) -> Array:
     """Clear water: a darker or paler film with a rim, in which `mirrored` may be seen."""
     size = patch.shape[1::-1]
-    mask = resize(puddle(rng), size)
+    mask = resize(puddle(rng) if outline is None else outline, size)
     if rng.random() < 0.5:  # surface tension rounds the outline
         mask = cv2.convertScaleAbs(cv2.subtract(cv2.blur(mask, (size[0] // 9 + 1, size[1] // 9 + 1)), 115), alpha=12)  # type: ignore[call-overload]
     if rng.random() < 0.25:  # drops

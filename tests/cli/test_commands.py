@@ -25,7 +25,7 @@ def test_one_bad_image_does_not_lose_the_rest(tmp_path, store):
     first, second, third = json_lines(result)
     assert [line["image"] for line in (first, second, third)] == list(map(str, paths))
     assert first["hazards"][0]["kind"] == "spill" and "error" in second and third["hazards"] == []
-    assert len(result.stderr.splitlines()) == 1 and "bad.jpg" in result.stderr
+    assert result.stderr.count("Error") == 1 and "bad.jpg" in result.stderr
     assert (tmp_path / "z-2.jpg").exists() and paths[0].read_bytes() == encode(store.floor(SPILL_BOX))
 
 

@@ -81,3 +81,26 @@ def test_a_store_fine_tunes_and_resumes(tmp_path, store):
     assert tools(*train, "--steps", 3).stdout.strip().endswith("weights.safetensors")
     state = torch.load(tmp_path / "run/state.pt")
     assert {float(one["step"]) for one in state["optimiser"]["state"].values()} == {3}
+
+
+def test_the_judge_runs_as_it_was_trained_and_teaches_the_quick_model(tmp_path, expert):
+    import torch
+
+    from edge_app.features.hazard.judge import Head
+    from tools.training.hazard_judge import save_judge, train_judge
+    from tools.training.hazard_lessons import TOKEN_STEPS, Lessons, write_lessons
+    from tools.training.recipe import as_input, recipe_for
+
+    recipe = recipe_for("hazard", Corpus())
+    write_lessons(tmp_path, recipe.scenes, expert, 2)
+    lessons = Lessons(tmp_path)
+    assert len(lessons) == 2 and not len(Lessons(tmp_path, ["rendered"]))
+    save_judge(trained := train_judge(lessons, 1), np.ones(768), path := tmp_path / "judge.npz")
+    tokens, head = lessons.read("tokens", [0]) / np.float32(TOKEN_STEPS), Head(path)
+    expected = trained(torch.from_numpy(tokens).permute(0, 3, 1, 2))[0].permute(1, 2, 0).detach()
+    assert np.allclose(head.logits(head.narrowed(tokens[0])), expected, atol=0.02)
+
+    recipe.teacher, network = path, recipe.network()
+    batch = {key: torch.from_numpy(one) for key, one in recipe.batch(np.random.default_rng(0)).items()}
+    recipe.loss(network(as_input(batch["images"])), batch).backward()
+    assert network.hint.weight.grad.abs().sum() > 0

@@ -124,7 +124,7 @@ def test_a_kill_at_each_step_of_an_install_leaves_one_whole_bundle(config, packe
 FAILS_WITH_BUNDLE_6 = """
 import edge_app.features.hazard.task as hazard
 real = hazard.HazardTask.map
-hazard.HazardTask.map = lambda self, image: 1 / 0 if self.min_score == 0.66 else real(self, image)
+hazard.HazardTask.map = lambda self, *where: 1 / 0 if self.network.thresholds["score"] == 0.66 else real(self, *where)
 """
 
 

@@ -23,6 +23,10 @@ BENCHMARKS = {
     "expert": "expert.costs",
     "drawn-codes": "drawn_codes.every_symbology",
     "daemon": "daemon.through_the_daemon",
+    "hazard-photos": "hazards.held_out_photos",
+    "hazard-spills": "hazards.small_spills",
+    "hazard-clips": "hazards.clean_clips",
+    "hazard-cpu": "hazards.quiet_floor",
     "fleet": "fleet.five_hundred_devices",
 }
 

@@ -9,6 +9,8 @@ from tools.nets.mobilenet import STRIDE_8, STRIDE_16, STRIDE_32, MobileNetV2
 
 CLASSES = 3
 """Spill, debris and floor."""
+JUDGE_WIDTH = 128
+"""The channels that the expert's head makes of each token. In training, `EdgeLite` learns to give them too."""
 PAPER_BLOCKS = (
     (192, 96, 208, 16, 48, 64),
     (160, 112, 224, 24, 64, 64),
@@ -49,20 +51,26 @@ class EdgeLite(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = MobileNetV2((STRIDE_8, STRIDE_16, STRIDE_16 + 1))
+        self.backbone = MobileNetV2((STRIDE_8, STRIDE_16, STRIDE_16 + 1), frozen=STRIDE_8)
         widths = (32, 48, 64, 16, 16, 16)
         self.coarse = nn.Sequential(Branches(160, widths), Branches(128, widths), Branches(128, widths))
         self.side16, self.middle = conv(96, 128), nn.Sequential(Branches(128, widths), conv(128, 32))
         self.side8, self.fine = conv(32, 32), conv(32, 32, 3)
         self.head, self.auxiliary = map_head(32), nn.ModuleList([map_head(128), map_head(32)])
+        self.hint = nn.Conv2d(128, JUDGE_WIDTH, 1)
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         at8, at16, at32 = self.backbone(image)
         coarse = self.coarse(at32)
-        middle = self.middle(self.side16(at16) + F.interpolate(coarse, scale_factor=2))
+        joined = self.side16(at16) + F.interpolate(coarse, scale_factor=2)
+        middle = self.middle(joined)
         outputs = {"map": self.head(self.fine(self.side8(at8) + F.interpolate(middle, scale_factor=2)))}
         if self.training:
-            outputs |= {"first": self.auxiliary[0](coarse), "second": self.auxiliary[1](middle)}
+            outputs |= {
+                "first": self.auxiliary[0](coarse),
+                "second": self.auxiliary[1](middle),
+                "hint": self.hint(joined),
+            }
         return outputs
 
 

@@ -9,12 +9,15 @@ from numpy.random import Generator
 
 from edge_app.core.arrays import Array, Image
 from edge_app.core.images import resize
-from edge_app.render import fixtures, hazards
+from edge_app.render import hazards
 from edge_app.render.aisle import Room
 from edge_app.render.paint import colour, log_uniform, noise, paste, pick, shade, trim
+from tools.render import floor_marks, wrecks
 
 SPILL, DEBRIS, FLOOR = range(3)
 UNKNOWN = 128
+FAINTEST = 5
+"""Grey levels. A drawn hazard that changes the floor by less may not be visible, so it is no example of one."""
 
 
 def guess_floor(image: Image) -> Array:
@@ -88,16 +91,25 @@ class Stage:
             gain = gain + np.maximum(noise(rng, (width // 2, height // 2), (12, 4)) - 1.2, 0) * rng.uniform(0.3, 1)
         image[:] = shade(image, 1 + (gain - 1) * self.room.floor[::2, ::2])
 
-    def sticker(self) -> None:
-        if spot := self._spot():
-            x, y, scale, squash = spot
-            wide = int(np.clip(scale * self.rng.uniform(0.3, 1.1), 10, 130))
-            tall = max(int(wide * squash), 3)
-            flat = resize(fixtures.sticker(self.rng), (wide, tall))
-            flat[..., 3] = flat[..., 3] * self.rng.uniform(0.7, 1)
-            before = self.room.image.copy()
-            paste(self.room.image, flat, x - wide // 2, y - tall // 2)
-            np.copyto(self.room.image, before, where=~self.room.floor[..., None])
+    def _area(self, metres: tuple[float, float], least_px: int, flat: bool) -> tuple[slice, slice] | None:
+        """The pixels that a thing of a width between `metres` takes at a random place on the floor."""
+        if not (spot := self._spot()):
+            return None
+        x, y, scale, squash = spot
+        wide = np.clip(scale * log_uniform(self.rng, *metres), least_px, self.truth.shape[2] * 1.3)
+        tall = max(wide * max(squash, 0.25 if flat else 0.7) * self.rng.uniform(0.75, 1.3), 9)
+        return np.s_[max(int(y - tall / 2), 0) : int(y + tall / 2), max(int(x - wide / 2), 0) : int(x + wide / 2)]
+
+    def decorate(self) -> None:
+        """Add one thing that belongs on a clean floor."""
+        draw, metres = pick(self.rng, [
+            (floor_marks.inlay, (0.3, 2)), (floor_marks.inlay, (1, 6)), (floor_marks.graphic, (0.15, 1.2)),
+            (floor_marks.reflection, (0.3, 2)), (floor_marks.wear, (0.3, 1.5)),
+        ])  # fmt: skip
+        if area := self._area(metres, 14, flat=True):
+            patch = self.room.image[area].copy()
+            draw(patch, self.rng)
+            np.copyto(self.room.image[area], patch, where=(self.truth[FLOOR][area] > 0)[..., None])
 
     def hang(self, thing: Image) -> None:
         """Put something where there is no floor, as a switch, a sign or goods on a hook are."""
@@ -111,7 +123,7 @@ class Stage:
         image, rng = self.room.image, self.rng
         placed = [(spot, *thing) for thing in things if (spot := self._spot())]
         for (x, y, scale, squash), cutout, metres in sorted(placed, key=lambda item: item[0][1]):
-            tall = float(np.clip(scale * metres, 13, 360))
+            tall = float(np.clip(scale * metres, 16, 600))
             wide = max(int(tall * cutout.shape[1] / cutout.shape[0]), 4)
             cutout = resize(cutout, (wide, int(tall * np.sqrt(1 - 0.65 * squash**2))))
             tall, left = cutout.shape[0], x - wide // 2
@@ -129,38 +141,38 @@ class Stage:
             self.truth[:, cover[..., 0] > 127] = 0
 
     def soil(self, pack: Callable[[], Image]) -> None:
-        rng = self.rng
+        """Add one hazard."""
+        rng, room = self.rng, self.room.image
+
+        def mirroring(patch: Image, rng: Generator) -> Array:
+            return hazards.water(patch, rng, room[rng.integers(40, len(room)) :: -1], wrecks.splash(rng))
+
+        # Each row is a brush's share of the hazards, its kind, and its range of widths in metres.
         brushes: list[tuple[float, int, tuple[float, float], Callable[[Image, Generator], Array]]] = [
-            (0.3, SPILL, (0.3, 2), hazards.liquid),
-            (0.14, SPILL, (0.6, 3), hazards.water),
-            (0.12, SPILL, (0.8, 3.5), lambda patch, rng: hazards.water(patch, rng, self.room.image[y // 2 + 8 :: -1])),
-            (
-                0.02,
-                DEBRIS,
-                (0.19, 0.7),
-                lambda patch, rng: hazards.fallen(patch, rng, hazards.carton(rng), upright=True),
-            ),
-            (0.07, SPILL, (0.3, 1.1), hazards.powder),
-            (0.11, DEBRIS, (0.4, 1.1), hazards.fragments),
-            (0.04, DEBRIS, (0.5, 1.2), hazards.cord),
-            (0.06, DEBRIS, (0.15, 0.45), lambda patch, rng: hazards.fallen(patch, rng, hazards.crumpled(rng))),
-            (0.14, DEBRIS, (0.18, 0.55), lambda patch, rng: hazards.fallen(patch, rng, pack())),
+            (0.12, SPILL, (0.2, 2), hazards.liquid),
+            (0.24, SPILL, (0.2, 2.5), wrecks.splashed),
+            (0.11, SPILL, (0.6, 3), hazards.water),
+            (0.11, SPILL, (0.8, 3.5), mirroring),
+            (0.05, SPILL, (0.3, 1.1), hazards.powder),
+            (0.11, SPILL, (0.6, 5), lambda patch, rng: wrecks.wreck(patch, rng, pack)),
+            (0.08, DEBRIS, (0.4, 1.1), hazards.fragments),
+            (0.03, DEBRIS, (0.5, 1.2), hazards.cord),
+            (0.02, DEBRIS, (0.19, 0.7), lambda patch, rng: hazards.fallen(patch, rng, hazards.carton(rng), True)),
+            (0.04, DEBRIS, (0.15, 0.45), lambda patch, rng: hazards.fallen(patch, rng, hazards.crumpled(rng))),
+            (0.09, DEBRIS, (0.18, 0.55), lambda patch, rng: hazards.fallen(patch, rng, pack())),
         ]
         _, kind, metres, brush = brushes[rng.choice(len(brushes), p=[row[0] for row in brushes])]
-        if not (spot := self._spot()):
+        least_px = 48 if metres[0] > 0.55 else 22 if kind == SPILL else 16
+        area = self._area(metres, least_px, flat=metres[0] >= 0.2)
+        if not area or (self.truth[FLOOR][area] == 255).mean() < 0.35:
             return
-        x, y, scale, squash = spot
-        wide = np.clip(scale * log_uniform(rng, *metres), 38 if metres[0] > 0.55 else 17 if kind == SPILL else 12, 260)
-        tall = max(wide * max(squash, 0.25 if metres[0] > 0.2 else 0.7) * rng.uniform(0.75, 1.3), 8)
-        area = np.s_[max(int(y - tall / 2), 0) : int(y + tall / 2), max(int(x - wide / 2), 0) : int(x + wide / 2)]
-        floor = self.truth[FLOOR][area] == 255
-        if floor.mean() < 0.5:
-            return
-        patch = self.room.image[area].copy()
-        mask = brush(patch, rng) > 100
+        patch = room[area].copy()
         on_floor = self.truth[FLOOR][area] > 0
-        np.copyto(self.room.image[area], patch, where=on_floor[..., None])
-        self.truth[kind][area][mask & on_floor] = 255
+        mask = (brush(patch, rng) > 100) & on_floor
+        if mask.any():
+            visible = cv2.absdiff(patch, room[area])[mask].mean() >= FAINTEST
+            np.copyto(room[area], patch, where=on_floor[..., None])
+            self.truth[kind][area][mask] = 255 if visible else UNKNOWN
 
 
 def fade_down(cutout: Image, share: float) -> Image:

@@ -7,6 +7,7 @@ from edge_app.core.drawing import RED
 from edge_app.features.base import Feature, Tracker
 from edge_app.features.hazard.events import HAZARD, HazardDetails
 from edge_app.features.hazard.fixed_tracker import FixedFloorTracker
+from edge_app.features.hazard.judge import Head, Judge
 from edge_app.features.hazard.moving_tracker import MovingFloorTracker
 from edge_app.features.hazard.scoring import HazardLabel, score_hazards
 from edge_app.features.hazard.settings import HazardSettings
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 
 
 def _make_task(resources: Resources, settings: HazardSettings) -> HazardTask:
-    return HazardTask(resources.model("hazard"), resources.min_score or settings.hazard_score)
+    judge = Judge(resources.expert, Head.beside(resources.bundle.folder)) if resources.expert else None
+    return HazardTask(resources.model("hazard"), resources.min_score or settings.hazard_score, judge)
 
 
 def _make_tracker(setup: Setup) -> Tracker:
@@ -46,6 +48,7 @@ FEATURE = Feature(
     colour=RED,
     details=HazardDetails,
     rates={"fixed": 2, "moving": 4},
+    uses_expert=True,
     urgent=True,
     watches_a_place=True,
 )

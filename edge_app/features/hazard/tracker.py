@@ -2,40 +2,60 @@
 
 import math
 from abc import abstractmethod
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
-import cv2
-import numpy as np
-
+from edge_app.cameras.areas import watched_mask
 from edge_app.core.alerts import MOST_OPEN
 from edge_app.core.appearance import patch_of
 from edge_app.core.arrays import Array, Box, Image
-from edge_app.core.boxes import crop
 from edge_app.core.frames import Frame
 from edge_app.core.payloads import Areas, CloseReason, Details
 from edge_app.features.base import Tracker, TrackerSetup
 from edge_app.features.hazard.dismissed import DISMISSED, DISMISSED_PICTURES, Dismissal
 from edge_app.features.hazard.events import HAZARD, HazardDetails, Mark
+from edge_app.features.hazard.floor_map import FloorMap
 from edge_app.features.hazard.settings import HazardSettings
+from edge_app.features.hazard.snapshot import snapshot, surroundings
 from edge_app.features.hazard.task import HazardTask
+from edge_app.features.hazard.windows import window_around
 
-KEEP_SHARE = 0.75
-"""A hazard that is known stays in sight down to this share of the score that it took to find it."""
-CLEAN_SCORE = 0.2
+KEEP_LOGITS = 0.7
+"""A hazard that is known stays in sight down to this far below the threshold."""
+CLEAN_LOGIT = -1.4
 """Floor with a lower hazard score than this shows no hint of one."""
-FLOOR_SCORE = 0.5
-"""A cell with a higher floor score than this is more likely floor than not."""
 RESOLVED_QUIET_S = 60
 """After staff resolve an alert, the floor they have just mopped gets this long to dry."""
 PATCH_MARGIN = 0.2
 """A mark's patch takes in this share of its size on each side, so that it holds floor to compare with."""
-SNAPSHOT_MARGIN, SNAPSHOT_REACH = 0.25, 0.04
-"""The floor shown around a hazard, so that staff can place it: a share of its own size, plus one of the frame."""
-SUBPIXEL_BITS = 4
-"""Polygons are drawn to a sixteenth of a cell, since a floor map's cells are large."""
+SNAPSHOT_CONTEXT = 1.3
+"""The model that decides what to blur sees this many times what the snapshot shows."""
+EXPERT_PATIENCE_S = 10
+"""A hazard waits no longer for a busy expert. The quick model then decides alone."""
 
 Setup = TrackerSetup[HazardTask, HazardSettings]
+
+
+@dataclass(frozen=True)
+class SecondLook:
+    """A question to the expert, with the frame that it is about."""
+
+    frame: Frame
+    quick: FloorMap
+    job: Future[FloorMap] | None
+
+    def verdict(self, clock: float) -> FloorMap | None:
+        """None while it is worth waiting. If the expert is absent, late or failing, the quick model's map stands."""
+        if not self.job:
+            return self.quick
+        if self.job.done():
+            return self.quick if self.job.cancelled() or self.job.exception() else self.job.result()
+        if clock - self.frame.clock < EXPERT_PATIENCE_S:
+            return None
+        self.job.cancel()
+        return self.quick
 
 
 @dataclass(eq=False)
@@ -44,56 +64,33 @@ class Track:
 
     mark: Mark
     alert: str | None = None
-    last_seen: float | None = None
-    quiet_until: float = -math.inf
     stale: bool = False
+    quiet_until: float = -math.inf
+    """Until then it opens no alert, since staff have resolved one here."""
+    second_look: SecondLook | None = None
 
 
 TrackT = TypeVar("TrackT", bound=Track)
 
 
-def in_shares(box: Box, size_wh: tuple[int, int]) -> Box:
-    x0, y0, x1, y1 = (round(value / size, 4) for value, size in zip(box, size_wh * 2, strict=True))
-    return x0, y0, x1, y1
+def patch_around(image: Image, box: Box) -> Array:
+    return patch_of(image, box, PATCH_MARGIN)
 
 
-def patch_around(image: Image, share_box: Box) -> Array:
-    return patch_of(image, share_box, PATCH_MARGIN)
-
-
-def mark_at(frame: Frame, share_box: Box) -> Mark:
-    return Mark(box=share_box, patch=patch_around(frame.small, share_box).tolist())
-
-
-def snapshot(frame: Frame, box: Box) -> Image:
-    """The hazard and the floor around it, with little above it, where shoppers would be."""
-    x0, y0, x1, y1 = box
-    reach = max(frame.size_wh) * SNAPSHOT_REACH
-    across, down = (x1 - x0) * SNAPSHOT_MARGIN + reach, (y1 - y0) * SNAPSHOT_MARGIN + reach
-    return crop(frame.image, (x0 - across, y0 - down / 2, x1 + across, y1 + down))
-
-
-def polygon_mask(polygons: list[list[tuple[float, float]]], shape: tuple[int, ...]) -> Array:
-    mask = np.zeros(shape, np.uint8)
-    for polygon in polygons:
-        corners = np.multiply(polygon, shape[::-1]) - 0.5  # OpenCV counts from a cell's middle
-        cv2.fillPoly(mask, [np.rint(corners * 2**SUBPIXEL_BITS).astype(np.int32)], (1,), shift=SUBPIXEL_BITS)
-    return mask
-
-
-def watched_cells(areas: Areas, shape: tuple[int, ...]) -> Array:
-    zones = polygon_mask([zone.polygon for zone in areas.zones], shape) if areas.zones else 1
-    return zones * (1 - polygon_mask(areas.ignore, shape))
+def mark_at(frame: Frame, box: Box) -> Mark:
+    return Mark(box=box, patch=patch_around(frame.medium, box).tolist())
 
 
 class FloorTracker(Tracker, Generic[TrackT]):
-    """Keeps a camera's tracks and their alerts, and the marks that staff dismissed."""
+    """Keeps a camera's tracks and their alerts, and the marks that staff dismissed. Boxes are in shares."""
 
     def __init__(self, setup: Setup):
         super().__init__(setup)
-        self.task, self.settings, self.min_score = setup.task, setup.settings, setup.task.min_score
+        self.task, self.settings = setup.task, setup.settings
         self._state, self._longest_step_s = setup.state, setup.longest_step_s
+        self._desk = setup.expert_desk
         self._clock: float | None = None
+        self._watched: tuple[Areas, Array] | None = None
         self.tracks: list[TrackT] = []
         for alert, mark in self.book.resume(HAZARD, self.camera.name).items():
             track = self.start_track(mark)
@@ -110,18 +107,35 @@ class FloorTracker(Tracker, Generic[TrackT]):
     def advance_clock(self, frame: Frame) -> float:
         """Returns the seconds that this frame stands for."""
         before, self._clock = self._clock, frame.clock
+        for track in self.tracks:
+            if track.quiet_until == math.inf:  # resolved since the last frame
+                track.quiet_until = frame.clock + RESOLVED_QUIET_S
         return 0 if before is None else min(frame.clock - before, self._longest_step_s)
 
+    def watched(self, frame: Frame, areas: Areas) -> Array:
+        """A mask of the size of `frame.medium`."""
+        shape = frame.medium.shape[:2]
+        if not self._watched or self._watched[0] is not areas or self._watched[1].shape != shape:
+            self._watched = areas, watched_mask(areas, shape)
+        return self._watched[1]
+
+    def ask_expert(self, frame: Frame, quick: FloorMap) -> SecondLook:
+        job = self._desk.ask(partial(self.task.verdict, frame.image, quick)) if self.task.judge else None
+        return SecondLook(frame, quick, job)
+
     def open_alert(self, track: Track, frame: Frame, details: HazardDetails) -> None:
-        assert details.hazards
-        if frame.clock >= track.quiet_until and sum(bool(other.alert) for other in self.tracks) < MOST_OPEN:
-            picture = snapshot(frame, details.hazards[0].box)
+        if sum(bool(other.alert) for other in self.tracks) < MOST_OPEN:
+            picture = self._snapshot(frame, track.mark.box)
             track.alert = self.book.open(HAZARD, self.camera.name, frame, details, picture, track.mark)
 
     def revise_alert(self, track: Track, frame: Frame, details: HazardDetails) -> None:
-        assert track.alert and details.hazards
+        assert track.alert
         track.stale, details.stale = False, None
-        self.book.update(track.alert, details, frame, snapshot(frame, details.hazards[0].box), track.mark)
+        self.book.update(track.alert, details, frame, self._snapshot(frame, track.mark.box), track.mark)
+
+    def _snapshot(self, frame: Frame, box: Box) -> Image:
+        window = window_around(surroundings(box), frame.size_wh, SNAPSHOT_CONTEXT)
+        return snapshot(frame.image, box, self.task.map(frame.image, window), self.book.blur_people)
 
     def close_alert(self, track: TrackT, reason: CloseReason, frame: Frame | None = None) -> None:
         assert track.alert
@@ -129,24 +143,28 @@ class FloorTracker(Tracker, Generic[TrackT]):
         self.tracks.remove(track)
 
     def go_stale(self, track: Track) -> None:
-        """The place can no longer be checked, so only staff can close its alert."""
+        """The place cannot be checked as things are."""
         if track.alert and not track.stale:
             track.stale = True
             self.book.update(track.alert, Details(stale=True))
 
     def close_for_staff(self, alert: str, reason: CloseReason) -> None:
+        """The track goes on without its alert, so that what is still in view does not open another at once."""
         if not (track := next((track for track in self.tracks if track.alert == alert), None)):
             self.book.close(alert, reason)  # its memory was damaged, so it has no track
             return
         with self._state.lock:  # the dismissal and the close reach the disk together
             if reason == "dismissed":
-                DISMISSED.open(self._state).put(alert, Dismissal(camera=self.camera.name, mark=track.mark))
+                mark = track.mark.model_copy(update={"view": None, "floor": None})
+                DISMISSED.open(self._state).put(alert, Dismissal(camera=self.camera.name, mark=mark))
                 DISMISSED_PICTURES.open(self._state).put(alert, self.book.snapshot(alert) or b"")
                 self.dismissed = self._dismissed_marks()
-            self.close_alert(track, reason)
-        if reason == "resolved" and not track.stale and self._clock is not None:
-            drying = self.start_track(track.mark)
-            drying.last_seen, drying.quiet_until = self._clock, self._clock + RESOLVED_QUIET_S
+            self.book.close(alert, reason)
+        track.alert = None
+        self.closed_by_staff(track, reason)
+
+    @abstractmethod
+    def closed_by_staff(self, track: TrackT, reason: CloseReason) -> None: ...
 
     def _dismissed_marks(self) -> list[Mark]:
         return [row.mark for _, row in DISMISSED.open(self._state).items() if row.camera == self.camera.name]

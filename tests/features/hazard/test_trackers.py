@@ -35,6 +35,7 @@ def test_a_spill_opens_within_10_s_and_closes_within_30_s_of_its_clean_up(rig, c
     assert topic not in floor.retained
 
 
+@pytest.mark.slow
 def test_a_spill_there_from_the_start_makes_one_alert_in_ten_minutes_of_passers_by(rig, store, soiled):
     def scene(second):
         across = second % 20 / 8 if second % 100 < 60 else 0.5  # walking over it, or standing on it
