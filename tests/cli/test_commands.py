@@ -70,7 +70,12 @@ def test_evaluate_counts_what_is_wrong(tmp_path, store):
 @pytest.mark.parametrize(
     ("task", "name", "least", "most"),
     [
-        ("shelf", "shelf/rimi-snacks", {"ap50": 0.85, "top1": 0.8, "product_recall": 0.65, "name_precision": 0.9}, {}),
+        (
+            "shelf",
+            "shelf/rimi-snacks",
+            {"ap50": 0.85, "top1": 0.88, "product_recall": 0.72, "name_precision": 0.94},
+            {},
+        ),
         ("shelf", "shelf/sku110k", {"ap50": 0.66}, {}),
         ("hazard", "hazard/robot-corridor", {"balanced_accuracy": 0.7}, {}),
         ("barcode", "barcode/muenster", {"read_rate": 0.97}, {"wrong_reads": 0}),

@@ -13,18 +13,21 @@ from edge_app.catalog.index import Index
 from edge_app.catalog.library import Library
 from edge_app.catalog.references import Reference, vectors_of
 from edge_app.catalog.store import Item
+from edge_app.core.arrays import Array
 from edge_app.core.images import read_image
 from edge_app.features.shelf.task import ShelfTask
-from tools.benchmarks.checks import SMALL_CATALOGUE, spare_sources
+from tools.benchmarks.checks import spare_sources
 from tools.benchmarks.common import Rows, rimi_catalog, shipped_embedders
 from tools.training.labels import read_labels
 
+BUILT = 96
+"""References: enough for a steady rate."""
 BAY_PACKS = 150
 BAYS = 3
 
 
 def large_catalogues(data: Path, models: Path | None) -> Rows:
-    sources, (embedder, expert) = spare_sources(data)[:SMALL_CATALOGUE], shipped_embedders(models)
+    sources, (embedder, expert) = spare_sources(data)[:BUILT], shipped_embedders(models)
     yield "build", "references a second", "kB a reference"
     with tempfile.TemporaryDirectory() as scratch:
         for name, second in (("quick", None), ("quick and expert", expert)):
@@ -41,7 +44,7 @@ def large_catalogues(data: Path, models: Path | None) -> Rows:
             yield one.role, count, *_graph_figures(real, count)
 
 
-def _graph_figures(real: np.ndarray, count: int) -> tuple[float, float, float]:
+def _graph_figures(real: Array, count: int) -> tuple[float, float, float]:
     """So many real vectors are too slow to make, so real ones are mixed in pairs and jittered."""
     rng = np.random.default_rng(0)
     one, other = real[rng.integers(len(real), size=(2, count))]

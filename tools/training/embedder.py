@@ -1,7 +1,9 @@
 """Training the embedder: a closed-form whitening, a fine-tune by contrast and from the expert, the whitening again."""
 
 import zlib
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from torch.nn import functional as F
 from edge_app.catalog.expert_embed import ExpertEmbedder
 from edge_app.core.arrays import Array, Image
 from edge_app.core.errors import AisledError
+from edge_app.core.images import resize, to_bgr
 from edge_app.inference.expert import Expert
 from edge_app.render.paint import pick
 from tools.nets.embedder import DIMENSIONS, Embedder
@@ -20,6 +23,7 @@ from tools.training.look_alikes import teacher_vectors
 from tools.training.loop import mixed_precision
 from tools.training.pack_head import DIMENSIONS as TEACHER_DIMENSIONS
 from tools.training.recipe import Recipe, as_input
+from tools.training.whitening import part_scales, real_noise, whitening
 
 PRODUCTS_A_BATCH = 32
 TEMPERATURE, LOCAL_TEMPERATURE = 0.1, 0.04
@@ -30,6 +34,8 @@ LOOK_ALIKES, LOOK_ALIKES_AMONG = 2, 8
 """Each taught product brings this many of its nearest into the batch: random products are too easy to tell apart."""
 SURELY_OTHER, SURELY_SAME = 0.55, 0.8
 """The expert's cosines below which two pictures show different products, and above which they may well show one."""
+PART_WEIGHTS, RIDGE, REAL_WEIGHT = (1, 1, 1, 1, 0.7), 0.2, 2
+"""Of the whitening: colour counts for less than the four maps, and what differs between real crops counts double."""
 SIBLING_SHARE, SIBLING_LEAST_LEVELS = 0.5, 5
 """The share of untaught products that bring a made-up flavour, and the mean difference that makes it another one."""
 
@@ -139,24 +145,33 @@ class EmbedderRecipe(Recipe):
     def whiten(self, network: nn.Module, views: int = 4) -> None:
         """Whiten against the variation between views of one product, and keep the axes along which products differ."""
         assert isinstance(network, Embedder)
-        rng, rows = np.random.default_rng(0), []
-        for _ in range(self.whitening_products // 10):
-            chosen = [self.identity(rng) for _ in range(10)]
-            images = [one.view(rng, self.size_wh[0], self.clutter, bool(n % 2)) for one in chosen for n in range(views)]
-            with mixed_precision(torch.device("cpu")):
-                rows.append([part.float() for part in network.features(as_input(np.stack(images)))[0]])
-        sources = [torch.cat(parts).flatten(1) for parts in zip(*rows, strict=True)]
-        scale = torch.cat([source.var(0).sum().rsqrt().expand(source.shape[1]) for source in sources])
-        samples = (torch.cat(sources, 1) * scale).unflatten(0, (-1, views))
-        means = samples.mean(1)
-        variances, axes = torch.linalg.eigh((samples - means[:, None]).flatten(0, 1).T.cov())
-        whiten = axes * (variances + 0.3 * variances.mean()).rsqrt()
-        projection = whiten @ torch.linalg.eigh((means @ whiten).T.cov())[1][:, -DIMENSIONS:]
-        weights = (projection * scale[:, None]).T.split([source.shape[1] for source in sources], 1)
-        for layer, weight, source in zip(network.projections, weights, sources, strict=True):
+        rng, side = np.random.default_rng(0), self.size_wh[0]
+        chosen = [self.identity(rng) for _ in range(self.whitening_products)]
+        parts = _features(
+            network, (one.view(rng, side, self.clutter, bool(n % 2)) for one in chosen for n in range(views))
+        )
+        scale, noise = part_scales(parts, PART_WEIGHTS), np.zeros(())
+        if real := [one for one in self.teacher_vector if not one.family.startswith("studio")]:
+            crops = _features(network, (resize(to_bgr(one.cutouts[0]), self.size_wh) for one in real))
+            noise = REAL_WEIGHT * real_noise(
+                np.hstack(crops) * scale, np.stack([self.teacher_vector[one] for one in real])
+            )
+        drawn = (np.hstack(parts) * scale).reshape(-1, views, len(scale))
+        projection = whitening(drawn, DIMENSIONS, RIDGE, noise)[1] * scale[:, None]
+        weights = torch.from_numpy(projection.T).float().split([part.shape[1] for part in parts], 1)
+        for layer, weight, part in zip(network.projections, weights, parts, strict=True):
             assert isinstance(layer, nn.Conv2d) and layer.bias is not None
-            layer.weight.copy_(weight.view(layer.weight.shape))
-            layer.bias.copy_(-weight @ source.mean(0))
+            layer.weight.copy_(weight.reshape(layer.weight.shape))
+            layer.bias.copy_(-weight @ torch.from_numpy(part.mean(0)))
+
+
+def _features(network: Embedder, images: Iterator[Image]) -> list[Array]:
+    """Each pooled source that the projection reads, with a row for each image."""
+    rows = []
+    while batch := list(islice(images, PRODUCTS_A_BATCH)):
+        with mixed_precision(torch.device("cpu")):
+            rows.append([part.float().flatten(1).numpy() for part in network.features(as_input(np.stack(batch)))[0]])
+    return [np.concatenate(part) for part in zip(*rows, strict=True)]
 
 
 def _rank_loss(student: Tensor, teacher: Tensor, pairs: Tensor) -> Tensor:

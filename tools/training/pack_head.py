@@ -12,6 +12,7 @@ from edge_app.core.arrays import Array, Image
 from edge_app.core.images import to_bgr
 from edge_app.inference.expert import Expert
 from tools.render.heavy_wear import wear_heavily
+from tools.training.whitening import part_scales, real_noise, whitening
 
 VIEWS = 5
 """Of each product: the clean picture first, then heavily worn views."""
@@ -19,25 +20,9 @@ DIMENSIONS, CELL_DIMENSIONS = 512, 64
 PART_WEIGHTS = (1, 1, 1, 0.7)
 """For layer 6, layer 12, the pooled output and colour, once each has unit total variance. Stores' lights differ."""
 RIDGE, CELL_RIDGE = 1.0, 0.5
-"""Shares of the mean eigenvalue. Drawn wear is not real wear, so no direction is trusted to be free of it."""
-SAME_PRODUCT = 0.6
-"""The cosine from which two real crops that are each other's nearest are taken to show one product."""
+"""Shares of the mean eigenvalue. Less fits the drawn wear better, and real shelves worse."""
 PAIRS_A_PRODUCT = 50
 """Pairs of cells, taken evenly from the better matching half: the other half is mostly shelf and neighbours."""
-
-
-def whitening(groups: Array, dimensions: int, ridge: float, other_noise: Array | float = 0) -> tuple[Array, Array]:
-    """The mean, and a projection that whitens the variation within groups and keeps the axes along which they differ.
-
-    `groups` is groups x views x features. `other_noise` is a covariance that is whitened as well.
-    """
-    means = groups.mean(1)
-    within = (groups - means[:, None]).reshape(-1, groups.shape[2])
-    variances, axes = np.linalg.eigh(within.T @ within / len(within) + other_noise)
-    whiten = axes / np.sqrt(variances + ridge * variances.mean())
-    between = (means - means.mean(0)) @ whiten
-    widest_first = np.linalg.eigh(between.T @ between)[1][:, ::-1]
-    return means.mean(0), whiten @ widest_first[:, :dimensions]
 
 
 def matching_cells(cells: Array) -> Array:
@@ -54,24 +39,14 @@ def matching_cells(cells: Array) -> Array:
     return np.concatenate(pairs)
 
 
-def real_noise(drawn: Array, real: Array) -> Array:
-    """A covariance that drawn wear lacks: how real crops of a product differ, and how all differ from drawings."""
-    mean, rough = whitening(drawn, DIMENSIONS, RIDGE)
-    vectors = unit((real - mean) @ rough)
-    cosines = vectors @ vectors.T
-    np.fill_diagonal(cosines, 0)
-    nearest = cosines.argmax(1)
-    paired = (nearest[nearest] == np.arange(len(real))) & (cosines.max(1) > SAME_PRODUCT)
-    apart, shift = (real - real[nearest])[paired], real.mean(0) - mean
-    return apart.T @ apart / max(2 * len(apart), 1) + np.outer(shift, shift)  # type: ignore[no-any-return]
-
-
 def fit_head(parts: list[Array], cells: Array, real: Array) -> PackHead:
     """Each of `parts`, and `cells`, has a row for every drawn view, product by product. `real` has the parts joined."""
-    scales = [weight / np.sqrt(part.var(0).sum()) for weight, part in zip(PART_WEIGHTS, parts, strict=True)]
-    scale = np.repeat(scales, [part.shape[1] for part in parts])
-    drawn = (np.hstack(parts) * scale).reshape(-1, VIEWS, len(scale))
-    mean, projection = whitening(drawn, DIMENSIONS, RIDGE, real_noise(drawn, real * scale))
+    scale = part_scales(parts, PART_WEIGHTS)
+    drawn, real = (np.hstack(parts) * scale).reshape(-1, VIEWS, len(scale)), real * scale
+    mean, rough = whitening(drawn, DIMENSIONS, RIDGE)
+    real_against_drawn = real.mean(0) - mean
+    noise = real_noise(real, unit((real - mean) @ rough)) + np.outer(real_against_drawn, real_against_drawn)
+    mean, projection = whitening(drawn, DIMENSIONS, RIDGE, noise)
     pairs = matching_cells(cells.reshape(-1, VIEWS, *cells.shape[1:]))
     return PackHead(mean / scale, projection * scale[:, None], *whitening(pairs, CELL_DIMENSIONS, CELL_RIDGE))
 

@@ -16,7 +16,7 @@ NEAREST = 12
 """References that are weighed for each pack. The right one is seldom further down."""
 QUICK_NOMINEES = 4
 """The quick embedder's best are weighed beside the expert's, since the two fail on different packs."""
-EXPERT_WEIGHTS = 0.25, 0.625, 0.125
+EXPERT_WEIGHTS = 0.22, 0.6, 0.18
 """Of the expert's cosine, its cells' agreement and the quick cosine. Cells differ least, so they get the most."""
 CROP_CELLS_HANDICAP = 0.15
 """Any two crops of one store agree by about this much more than a crop and a studio picture do."""

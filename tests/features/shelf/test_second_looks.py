@@ -14,6 +14,7 @@ from edge_app.catalog.sources import read_sources
 from edge_app.features.shelf import task
 from edge_app.features.shelf.naming import QuickRule
 from edge_app.render.sample_store import FACINGS, sku_of
+from tests.support import aisled, data, json_lines
 
 ROW = {sku_of(product): FACINGS for product in range(4)}
 TOP_ROW = np.s_[:176]
@@ -41,6 +42,7 @@ def top_row(store, **changes):
     return image
 
 
+@pytest.mark.slow
 def test_a_photo_gets_one_look_a_run_and_none_when_the_quick_name_is_sure(row_catalog, store, studied):
     analyzer = Analyzer(row_catalog, threads=1)
     assert sorted(one.sku for one in analyzer.products(top_row(store))) == sorted([*ROW] * FACINGS)
@@ -82,3 +84,9 @@ def test_no_shelf_is_reported_as_unknown_while_an_old_catalogue_is_embedded(rig,
     (event,) = shelf.show(store.shelf(), 2)
     assert not tracker.problems()
     assert len(event["facings"]) == 12 and not [topic for topic in shelf.retained if topic.startswith("offers")]
+
+
+@pytest.mark.slow
+def test_the_expert_keeps_its_accuracy_on_real_shelves(with_expert):
+    (scores,) = json_lines(aisled("evaluate", "--task", "shelf", "--json", data("shelf/rimi-snacks")))
+    assert scores["top1"] >= 0.94 and scores["product_recall"] >= 0.8 and scores["name_precision"] >= 0.94
