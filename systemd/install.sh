@@ -75,6 +75,8 @@ chmod 755 "$fresh"
 # A card may be cloned to another board, so hnswlib is not tuned to this one.
 HNSWLIB_NO_NATIVE=1 "$fresh/bin/pip" install --prefer-binary "$checkout" "$numpy" "$opencv"
 if [ "$runtime" ]; then
+  echo "The expert needs LiteRT, which this runtime replaces, so it is not fetched and accuracy is lower." >&2
+  no_expert=yes
   "$fresh/bin/pip" uninstall -y ai-edge-litert
   "$fresh/bin/pip" install --prefer-binary "$runtime" "$checkout" --no-deps
 fi

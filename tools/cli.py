@@ -167,7 +167,8 @@ def compile_(models: Path) -> None:
 @click.argument("folder", type=FOLDER)
 @click.option("--output", type=NEW, required=True, help="The file of labels to write.")
 @click.option("--every", type=click.IntRange(1), default=1, help="Label only every Nth photo.")
-def label(checkpoint: Path, folder: Path, output: Path, every: int) -> None:
+@click.option("--segment/--no-segment", default=True, help="Let Segment Anything check the boxes, which is slow.")
+def label(checkpoint: Path, folder: Path, output: Path, every: int, segment: bool) -> None:
     """Box the packs in shelf photos with a detector checkpoint and Segment Anything."""
     need_torch()
     from tools.conversion.float_network import FloatNetwork
@@ -177,4 +178,5 @@ def label(checkpoint: Path, folder: Path, output: Path, every: int) -> None:
     from tools.training.teacher import Segmenter, label_folder
 
     recipe = recipe_for("detector", Corpus())
-    label_folder(FloatNetwork(load_network(recipe, checkpoint), recipe.size_wh), folder, output, every, Segmenter())
+    network = FloatNetwork(load_network(recipe, checkpoint), recipe.size_wh)
+    label_folder(network, folder, output, every, Segmenter() if segment else None)

@@ -170,6 +170,7 @@ def test_a_bundle_that_the_daemon_dies_on_twice_is_withdrawn(tmp_path, store, tr
     }
 
 
+@pytest.mark.slow
 def test_a_bundle_carries_the_expert_once_and_a_rollback_takes_it_away(tmp_path, trusted, key, expert, fetched_expert):
     def expert_state():
         return ExpertLoader(models=slots.configured(slots.read().active).models).state

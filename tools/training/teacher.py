@@ -1,4 +1,4 @@
-"""Label shelf photos with the detector's own boxes, pooled over several views and checked by Segment Anything."""
+"""Label shelf photos with the detector's own boxes, pooled over several views. Segment Anything may check them."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ import torch
 from tqdm import tqdm
 
 from edge_app.core.arrays import Array, Image
-from edge_app.core.boxes import as_xyxy, iou
+from edge_app.core.boxes import as_xyxy, iou, near_pairs, sizes_wh
 from edge_app.core.images import read_image
 from edge_app.features.shelf.locate import locate_packs, suppress
 from edge_app.inference.model import Network
@@ -18,13 +18,16 @@ from tools.training.labels import read_labels
 from tools.training.loop import mixed_precision
 
 SEGMENTER = "facebook/sam-vit-base"
-DOUBTFUL, LIKELY, SURE = 0.22, 0.36, 0.55
+DOUBTFUL, LIKELY, SURE = 0.14, 0.36, 0.5
+"""Pooled scores. From the first a box is no longer background, from the second the segmenter may vouch for it."""
+NEIGHBOUR_REACH, LIKE_SIZE = 1.5, 1.35
+"""A pack's neighbour is within this many of its own sizes, and within this factor of its width and height."""
 
 
 def pooled_boxes(network: Network, image: Image) -> tuple[Array, Array]:
-    """Each pack's mean box and score over mirrored and enlarged views; a view that misses it counts as zero."""
+    """Each pack's mean box and score over the photo and an enlarged mirror image. A miss counts as zero."""
     views = []
-    for zoom, mirrored in ((1, False), (1, True), (1.5, False), (1.5, True)):
+    for zoom, mirrored in ((1, False), (1.4, True)):
         view = cv2.resize(image[:, ::-1] if mirrored else image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         layout = locate_packs(network, view, 0.12)
         xyxy, scores = layout.xyxy, layout.scores
@@ -35,7 +38,17 @@ def pooled_boxes(network: Network, image: Image) -> tuple[Array, Array]:
     return xyxy, np.mean([((iou(xyxy, boxes) > 0.6) * scores).max(1, initial=0) for boxes, scores in views], axis=0)
 
 
+def has_like_neighbour(xyxy: Array) -> Array:
+    """Packs stand in rows. A box that stands alone is as often a sign, which must not be taught as a pack."""
+    size_wh = sizes_wh(xyxy)
+    one, other = near_pairs(xyxy, xyxy, size_wh * NEIGHBOUR_REACH)
+    alike = (abs(np.log(size_wh[one] / size_wh[other])) < np.log(LIKE_SIZE)).all(axis=1) & (one != other)
+    return np.isin(np.arange(len(xyxy)), one[alike])
+
+
 class Segmenter:
+    """Segment Anything, prompted with boxes. It takes about ten seconds a photo on one core."""
+
     def __init__(self) -> None:
         from transformers import SamModel
 
@@ -61,7 +74,7 @@ class Segmenter:
         return as_xyxy(bounds) / scale, np.array(trust)
 
 
-def label_folder(network: Network, folder: Path, output: Path, every: int, segmenter: Segmenter) -> None:
+def label_folder(network: Network, folder: Path, output: Path, every: int, segmenter: Segmenter | None) -> None:
     """Write a row for every `every`th photo. Boxes that stay in doubt become `ignore` areas."""
     refuse_measure_set(folder)
     rows = []
@@ -69,11 +82,12 @@ def label_folder(network: Network, folder: Path, output: Path, every: int, segme
         image = read_image(label.image)
         xyxy, scores = pooled_boxes(network, image)
         accepted, asked = scores > SURE, np.flatnonzero(scores > LIKELY)
-        if len(asked):
+        if segmenter and len(asked):
             bounds, trust = segmenter(image, xyxy[asked])
             agreed = (iou(xyxy[asked], bounds).diagonal() > 0.7) & (trust > 0.8)
             xyxy[asked[agreed]] = (xyxy[asked[agreed]] + 2 * bounds[agreed]) / 3
             accepted[asked[agreed]] = True
+        accepted[accepted] = has_like_neighbour(xyxy[accepted])
         boxes = xyxy.round().astype(int)
         rows.append({
             "image": label.image.relative_to(folder).as_posix(),

@@ -34,6 +34,8 @@ BLOCKED, BLOCKED_NOISE = 0.3, 0.02
 """The share of the shelving below a box that, when it differs too, means that something stands in front."""
 BELOW_HEIGHTS, LEAST_BELOW = 0.3, 0.03
 """How far below a box that shelving is looked at: a share of its height, or at least this share of the frame."""
+BOX_SHORTFALL = 0.08
+"""The share of its height by which a box may end above its pack's foot, which must not be taken for shelving."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Change:
 
     def in_plain_view(self, xyxy: Array, every_place: Array) -> Array:
         """Whether each box is at rest with nothing in front. A shopper hides the shelving below a pack too."""
-        shelving = 1 - _cover(self.changed.shape, every_place)
+        with_feet = every_place + sizes_wh(every_place)[:, 1:] * (0, 0, 0, BOX_SHORTFALL)
+        shelving = 1 - _cover(self.changed.shape, with_feet)
         depth = np.maximum(sizes_wh(xyxy)[:, 1] * BELOW_HEIGHTS, LEAST_BELOW)
         below = np.column_stack([xyxy[:, 0], xyxy[:, 3], xyxy[:, 2], xyxy[:, 3] + depth])
         hidden = share_within(self.changed * shelving, below) > BLOCKED * share_within(shelving, below) + BLOCKED_NOISE

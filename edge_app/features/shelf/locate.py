@@ -61,6 +61,9 @@ NESTED_SHARE, NESTED_PENALTY = 0.75, 0.65
 SIDE_TRIM = 0.035
 """The share of a box's width that comes off each side. The model learns from tilted views, whose boxes are wider than
 their packs, and on a dense shelf that reaches into the neighbours."""
+CUT_REACH, CUT_PENALTY = 0.1, 0.9
+"""A box within this share of its width from one side of the frame keeps this share of its score: it is part of a pack,
+or of the next bay."""
 
 LEAST_PACKS_ON_A_SHELF = 3
 """A picture with fewer is no shelf, so it has no gaps."""
@@ -123,7 +126,11 @@ def locate_packs(network: Network, image: Image, min_score: float) -> Layout:
         xyxy, scores = _step_back(network, image, floor, xyxy, scores)
     xyxy = xyxy + sizes_wh(xyxy)[:, :1] * (SIDE_TRIM, 0, -SIDE_TRIM, 0)
     xyxy = xyxy.clip(0, (width, height, width, height)).astype(np.float32)
-    keep = (scores >= min_score) & (sizes_wh(xyxy).min(axis=1) >= LEAST_BOX_SIDE)
+    reach = sizes_wh(xyxy)[:, 0] * CUT_REACH
+    cut = (xyxy[:, 0] < reach) != (xyxy[:, 2] > width - reach)  # one that spans the frame is a close-up
+    scores = np.where(cut, scores * CUT_PENALTY, scores)
+    keep = np.flatnonzero((scores >= min_score) & (sizes_wh(xyxy).min(axis=1) >= LEAST_BOX_SIDE))
+    keep = keep[np.argsort(-scores[keep], kind="stable")]
     return Layout(xyxy[keep], scores[keep], empty, (width, height))
 
 
