@@ -152,6 +152,14 @@ def fit_hazard_head(
     click.echo(lessons / HEAD_FILE)
 
 
+@main.command()
+def months() -> None:
+    """Write the devices' table of month names afresh from Babel."""
+    from tools.months import write_table
+
+    write_table()
+
+
 @main.command("compile")
 @click.argument("models", type=FOLDER)
 def compile_(models: Path) -> None:

@@ -77,6 +77,16 @@ class Region:
         places: Array = (points - self.centre) @ inverse
         return places
 
+    def ends_of(self, other: "Region") -> tuple[float, float]:
+        """Where another stretch of the same line starts and ends, along this one."""
+        down_x, down_y = self.down.tolist()
+        along_x, along_y = self.along.tolist()
+        middle, half = (
+            (x * down_y - y * down_x) / (along_x * down_y - along_y * down_x)
+            for x, y in ((other.centre - self.centre).tolist(), other.along.tolist())
+        )
+        return middle - half, middle + half
+
     def holds(self, other: "Region", reach: float = 1) -> bool:
         """Whether the other's centre lies in this region, grown `reach` times."""
         return bool(abs(self.place(other.centre)).max() < reach)

@@ -22,6 +22,7 @@ BENCHMARKS = {
     "smart-inference": "smart_inference.compare",
     "expert": "expert.costs",
     "drawn-codes": "drawn_codes.every_symbology",
+    "drawn-dates": "drawn_dates.every_kind",
     "daemon": "daemon.through_the_daemon",
     "hazard-photos": "hazards.held_out_photos",
     "hazard-spills": "hazards.small_spills",

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge_app.features.barcode.symbols import CHANNELS
-from edge_app.features.expiry.text import ALPHABET
+from edge_app.inference.text import ALPHABET
 from tools.nets.layers import Residual, conv
 
 

@@ -14,7 +14,7 @@ SEVEN = {
     "L": "ggggggv", "M": "hrllhhh hrlhhhh", "N": "hhpljhh", "O": "ehhhhhe", "P": "uhhuggg", "Q": "ehhhlid",
     "R": "uhhukih", "S": "fgge11u ehge1he", "T": "v444444", "U": "hhhhhhe", "V": "hhhhha4 hhhaa44",
     "W": "hhhllla hhhllrh", "X": "hha4ahh", "Y": "hha4444", "Z": "v1248gv", " ": "0000000", ".": "00000cc 0000004",
-    "/": "01248g0 1224488 11248gg", "-": "000v000 000e000", ":": "0cc0cc0 0040400",
+    "/": "01248g0 1224488 11248gg", "-": "000v000 000e000", ":": "0cc0cc0 0040400", ",": "0000c48 0000448",
 }  # fmt: skip
 FIVE = {
     "0": "ehhhe", "1": "4c44e", "2": "u1egv", "3": "u1e1u", "4": "iiv22 6aiv2", "5": "vgu1u", "6": "eguhe",
@@ -23,10 +23,14 @@ FIVE = {
 }  # fmt: skip
 
 
+def has_dots(character: str) -> bool:
+    return character.upper() in SEVEN
+
+
 def dot_glyph(character: str, variant: int, rows: int) -> Array:
     """`rows` is 5, 7 or 9; the taller grid repeats the straight parts of the 7-row shape."""
     own = rows == 5 and character in FIVE
-    shapes = (FIVE if own else SEVEN).get(character.upper(), SEVEN[" "]).split()
+    shapes = (FIVE if own else SEVEN)[character.upper()].split()
     grid = np.array(
         [[int(row, 32) >> bit & 1 for bit in range(4, -1, -1)] for row in shapes[variant % len(shapes)]], np.uint8
     )

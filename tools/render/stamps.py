@@ -1,7 +1,6 @@
-"""Date stamps: what they say, and how they sit on a pack."""
+"""Date stamps and small print as ink, and how ink sits on a pack."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import cv2
 import numpy as np
@@ -9,131 +8,76 @@ from numpy.random import Generator
 
 from edge_app.core.arrays import Array, Image
 from edge_app.inference.regions import Region
-from edge_app.render.paint import blend, colour, filled, log_uniform, noise, pick, word
-from tools.render.lettering import CAP, FOREIGN, LINE, inkjet, typeset
-from tools.render.symbologies import digits
-
-FORMATS = (
-    *["%d{0}%m{0}%y"] * 6, *["%d{0}%m{0}%Y"] * 5, *["%Y{0}%m{0}%d"] * 3, "%y{0}%m{0}%d", "%m{0}%d{0}%y",
-    "%m{0}%d{0}%Y",
-    "%d{0}%b{0}%y", "%d{0}%b{0}%Y", "%b{0}%d{0}%y", "%b{0}%d{0}%Y", "%Y{0}%b{0}%d", "%m{1}%Y", "%m{1}%Y", "%m{1}%y",
-    "%b{0}%Y", "%b{1}%y", "%Y{1}%m",
-)  # fmt: skip
-EXPIRY_CUES = ("EXP", "EXP", "EXP", "EXP", "BB", "BBE", "BBF", "BBD", "E", "USE BY", "BEST BY", "BEST BEFORE",
-               "EXP DATE", "Exp", "Exp. Date", "EXPIRY", "Best Before", "MHD", "VAL", "CAD", "ED")  # fmt: skip
-MADE_CUES = (
-    "MFG",
-    "MFG",
-    "MFD",
-    "MFD",
-    "PROD",
-    "PRO",
-    "PKD",
-    "P",
-    "M",
-    "MFG DATE",
-    "Mfg",
-    "Mfg. Date",
-    "PACKED",
-    "FAB",
-    "PD",
-)
-CAPITALS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+from edge_app.render.paint import blend, colour, filled, log_uniform, noise, word
+from tools.render.lettering import CAP, LINE, Style, inkjet, typeset
+from tools.render.wording import Wording, filler, foreign_word, prose, wording
 
 
-def filler(rng: Generator) -> str:
-    """Print that stands near dates and is none: lot codes, times, prices, weights and words."""
-    letters = "".join(pick(rng, CAPITALS) for _ in range(rng.integers(1, 4)))
-    match rng.integers(8):
-        case 0 | 1:
-            return f"{rng.integers(24):02}:{rng.integers(60):02}" + pick(rng, ["", "", f":{rng.integers(60):02}"])
-        case 2:
-            return (
-                pick(rng, ["L", "LOT ", "LOT:", "L:", "B.NO.", "Lot "])
-                + digits(rng, int(rng.integers(3, 6)))
-                + pick(rng, ["", letters])
-            )
-        case 3:
-            return letters + digits(rng, int(rng.integers(0, 4)))
-        case 4:
-            return "".join(pick(rng, CAPITALS + "0123456789" * 4) for _ in range(pick(rng, [2, 3, 4, 5, 7, 9, 10, 11])))
-        case 5:
-            return f"{rng.uniform(0, 300):.{rng.integers(3)}f}" + pick(rng, ["g", " ml", " kcal", "mg", ""])
-        case 6:
-            return digits(rng, pick(rng, [1, 2, 3, 4, 5, 10, 13]))
-        case _:
-            return word(rng, int(rng.integers(2, 9)))
+@dataclass
+class InkLine:
+    """One line of a stamp."""
 
+    text: str
+    edges: Array
+    """The x of each character's edges."""
+    y: float
+    date: Region | None
 
-def foreign_word(rng: Generator) -> str:
-    letters = pick(rng, list(FOREIGN.values()))
-    return "".join(pick(rng, letters) for _ in range(rng.integers(2, 7)))
+    def span(self, left: float, right: float) -> Region:
+        centre, along, down = np.array([[(left + right) / 2, self.y], [(right - left) / 2, 0], [0, CAP / 2]])
+        return Region(centre, along, down)
 
 
 @dataclass
 class Stamp:
+    """A few lines of print, with a date on one at least."""
+
     ink: Array
-    dates: list[tuple[Region, str, Array]]
-    """Each date's region, with the text of its whole line and the x of that line's characters' edges."""
+    lines: list[InkLine]
+
+    @property
+    def dates(self) -> list[Region]:
+        return [line.date for line in self.lines if line.date]
 
 
-def _wording(rng: Generator) -> list[tuple[str, str, str]]:
-    """Lines as what comes before the date, the date, and what follows it."""
-    form = pick(rng, FORMATS).format(
-        pick(rng, [".", ".", ".", "/", "/", "/", "-", " ", " ", "", "", "", ". "]), pick(rng, "//.- ")
-    )
-    made, joint = (
-        date(2015, 1, 1) + timedelta(int(rng.integers(8000))),
-        pick(rng, [" ", " ", ":", ": ", ".", ". ", "", " : ", "  "]),
-    )
-    cued, lines = rng.random(), []
-    for day, cues in [(made, MADE_CUES), (made + timedelta(int(rng.integers(3, 1200))), EXPIRY_CUES)][
-        int(rng.random() < 0.4) :
-    ]:
-        before = pick(rng, cues) + joint if cued < 0.5 else foreign_word(rng) + " " if cued < 0.6 else ""
-        before = filler(rng) + " " + before if rng.random() < 0.15 else before
-        after = (
-            pick(rng, [" ", " ", "  "]) + filler(rng)
-            if rng.random() < 0.4
-            else pick(rng, CAPITALS)
-            if rng.random() < 0.06
-            else ""
-        )
-        if rng.random() < 0.04:
-            before, after = before + "<", ">" + after
-        text = day.strftime(form)
-        lines.append((before, text.upper() if rng.random() < 0.85 else text, after))
-    for _ in range(pick(rng, [0, 0, 1, 1, 2])):
-        lines.insert(
-            int(rng.integers(len(lines) + 1)), (" ".join(filler(rng) for _ in range(rng.integers(1, 4))), "", "")
-        )
-    return lines
+def _preprinted(text: str, style: Style, rng: Generator) -> tuple[Array, Array]:
+    """A cue that came with the pack's artwork: smaller than the coder's print, and not quite level with it."""
+    ink, edges = style.line(text, rng)
+    scale = rng.uniform(0.65, 1)
+    small = cv2.resize(ink, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    top = int(rng.integers(LINE - len(small) + 1))
+    return np.pad(small, ((top, LINE - len(small) - top), (0, 0))), edges * small.shape[1] / ink.shape[1]
 
 
-def _prose(rng: Generator) -> str:
-    case, foreign = pick(rng, [str.upper, str.lower, str.title]), rng.random() < 0.4
-    words = [foreign_word(rng) if foreign else case(word(rng, int(rng.integers(3, 9)))) for _ in range(2)]
-    return pick(rng, [words[0], " ".join(words), " ".join(words), pick(rng, EXPIRY_CUES), filler(rng)])
+def _set(line: Wording, style: Style, artwork: Style | None, rng: Generator) -> tuple[Array, Array]:
+    if not (artwork and line.before and line.date):
+        return style.line("".join(line), rng)
+    cue, cue_edges = _preprinted(line.before, artwork, rng)
+    ink, edges = style.line(line.date + line.after, rng)
+    return np.hstack([cue, ink]), np.concatenate([cue_edges[:-1], edges + cue.shape[1]])
 
 
 def stamp(rng: Generator, decoy: bool = False) -> Stamp:
     """A `decoy` has other words where the dates would be."""
-    style, wording = inkjet(rng) if rng.random() < (0.15 if decoy else 0.55) else typeset(rng), _wording(rng)
+    words = wording(rng)
+    intricate = any(max(line.before, default="") > "\u3000" for line in words)  # coders seldom print such cues
+    style = inkjet(rng) if rng.random() < (0.2 if decoy or intricate else 0.6) else typeset(rng)
     if decoy:
-        wording = [(_prose(rng) + " " if before else "", _prose(rng), after) for before, _, after in wording]
-    lines = [style.line("".join(parts), rng) for parts in wording]
+        words = [Wording(prose(rng) + " " if line.before else "", prose(rng), line.after) for line in words]
+    artwork = typeset(rng) if rng.random() < 0.12 else None
+    inks = [_set(line, style, artwork, rng) for line in words]
     pitch, ragged = int(CAP * (1.14 + log_uniform(rng, 0.03, 0.9))), rng.random() < 0.3
-    canvas = np.zeros((pitch * (len(lines) - 1) + LINE, max(ink.shape[1] for ink, _ in lines) + 40), np.uint8)
-    dates = []
-    for row, ((before, text, after), (ink, edges)) in enumerate(zip(wording, lines, strict=True)):
+    canvas = np.zeros((pitch * (len(inks) - 1) + LINE, max(ink.shape[1] for ink, _ in inks) + 40), np.uint8)
+    lines = []
+    for row, (parts, (ink, edges)) in enumerate(zip(words, inks, strict=True)):
         x, y = int(rng.integers(40)) * ragged, row * pitch
         area = canvas[y : y + LINE, x : x + ink.shape[1]]
         np.maximum(area, ink, out=area)
-        if text:
-            left, right = edges[[len(before), len(before) + len(text)]] + x
-            centre, along, down = np.array([[(left + right) / 2, y + LINE / 2], [(right - left) / 2, 0], [0, CAP / 2]])
-            dates.append((Region(centre, along, down), before + text + after, edges + x))
-    return Stamp(canvas, dates)
+        line = InkLine("".join(parts), edges + x, y + LINE / 2, None)
+        if parts.date:
+            line.date = line.span(line.edges[len(parts.before)], line.edges[len(parts.before + parts.date)])
+        lines.append(line)
+    return Stamp(canvas, lines)
 
 
 def small_print(rng: Generator) -> Array:

@@ -76,7 +76,10 @@ class BarcodeTask:
         if plain := self._at_first_look(sheared, logits, kinds):
             return [plain]
         found = self._bars(image, sheared, logits, kinds) or classic.read_matrix(image, region)
-        return found or (self._in_negative(image, sheared) if _light_on_dark(image, sheared) else [])
+        # Taken in the wrong shade, one EAN-13 in some hundreds reads as another code, though never a sure one.
+        if (found and found[0].score >= self.reader.thresholds["plain_fit"]) or not _light_on_dark(image, sheared):
+            return found
+        return max(found, self._in_negative(image, sheared), key=lambda codes: codes[0].score if codes else 0)
 
     def _at_first_look(self, region: Region, logits: Array, kinds: Array) -> Decoded | None:
         if kinds[EAN13] > SURE_KIND and (plain := likeliest(logits)).fit >= self.reader.thresholds["plain_fit"]:

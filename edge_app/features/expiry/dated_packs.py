@@ -39,7 +39,11 @@ class DatedPacks:
         for printed in expiries:
             if self.code_of(scene, printed.box, len(expiries)) in dated_codes:
                 dates.remove(printed)
-        return dates + [PrintedDate(code.box, f"GS1 {code.expiry}", code.expiry, "expiry", 1.0) for code in dated_codes]
+        return dates + [
+            PrintedDate(code.box, f"GS1 {code.expiry}", code.expiry, "expiry", 1.0, readings=(code.expiry,))
+            for code in dated_codes
+            if code.expiry
+        ]
 
     def pack_of(self, scene: Scene, date_box: Box) -> Product | None:
         under = packs_in(scene, self.shelf).under(date_box) if self.shelf else None
@@ -47,7 +51,8 @@ class DatedPacks:
 
     def code_of(self, scene: Scene, date_box: Box, dates_in_view: int) -> Barcode | None:
         """The code that holds the date, or else the only one on the same pack."""
-        codes = self.codes(scene)
+        if not (codes := self.codes(scene)):
+            return None
         if own := next((code for code in codes if code.box == date_box), None):
             return own
         xyxy = as_xyxy(code.box for code in codes)

@@ -42,7 +42,7 @@ def score_dates(task: ExpiryTask, labels: Sequence[DateLabel]) -> Scores:
         counts.update(regions=len(truths), located=len(located))
         for truth in truths:
             if truth.text:
-                read = task.read(image, Region.of(truth.box).part(top=-LABEL_HEIGHT, bottom=LABEL_HEIGHT)).text
+                read = task.read(image, Region.of(truth.box).part(top=-LABEL_HEIGHT, bottom=LABEL_HEIGHT))
                 counts.update(crops=1, crops_right=int(letters(read) == letters(truth.text)))
         if right := {one.date for one in truths if one.kind == "expiry" and one.date}:
             given = {one.date for one in task(image) if one.kind == "expiry" and one.date}

@@ -32,6 +32,11 @@ def test_each_symbology_is_read_once_and_never_wrongly(analyzer, name):
     assert set(outcomes) <= {"read", "missed"} and outcomes.count("read") >= 6
 
 
+@pytest.mark.parametrize(("name", "seed"), [("EAN-13", 920), ("UPC-A", 97), ("UPC-A", 1822)])
+def test_a_light_code_that_spells_another_in_the_wrong_shade(analyzer, name, seed):
+    assert outcome(analyzer.task("barcode"), name, seed) == "read"
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_wrong_read_in_a_thousand(analyzer, name):
