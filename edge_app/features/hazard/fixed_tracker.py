@@ -99,6 +99,10 @@ class FixedTrack(Track):
     revised_at: float = -math.inf
     last_patch: Array | None = None
 
+    @property
+    def cleared_s(self) -> float:
+        return CLEARED_NEW_S if self.is_new else CLEARED_S
+
 
 class FixedFloorTracker(FloorTracker[FixedTrack]):
     """In a moved view, zones mean nothing and the whole frame is watched."""
@@ -228,7 +232,7 @@ class FixedFloorTracker(FloorTracker[FixedTrack]):
                 track.logits = [one + lesser_doubt - self._doubt(track, close) for one in track.logits]
             least = self.task.worth_a_look_if_new if track.is_new else self.task.worth_a_look
             if median(track.logits) < least - (0 if ripe else SWING_LOGITS) and not track.vouched:
-                track.cleared_until = frame.clock + (CLEARED_NEW_S if track.is_new else CLEARED_S)
+                track.cleared_until = frame.clock + track.cleared_s
             elif ripe:
                 track.second_look = self.ask_expert(frame, close)
         if not (track.second_look and (verdict := track.second_look.verdict(frame.clock))):
@@ -247,7 +251,7 @@ class FixedFloorTracker(FloorTracker[FixedTrack]):
         if sighting and not self._is_dismissed(sighting.box, frame, track.is_new):
             self._confirm(track, sighting, frame, search)
         else:
-            track.cleared_until = frame.clock + (CLEARED_BY_EXPERT_S if by_expert else CLEARED_NEW_S)
+            track.cleared_until = frame.clock + (CLEARED_BY_EXPERT_S if by_expert else track.cleared_s)
 
     def _scored_as_high_before(self, box: Box, now: FloorMap, picture: FloorPicture) -> bool:
         """If so, what has changed there is not what the model is troubled by, such as a shopper beside a trolley."""
