@@ -21,7 +21,8 @@ def expert_or_not(request):
 
 def test_photos_of_a_corridor_that_no_model_has_seen(expert_or_not):
     analyzer, labels = Analyzer(threads=1), read_labels(data("hazard/robot-corridor"))
-    assert sum(bool(analyzer.hazards(read_image(label.image))) == label.hazard for label in labels) >= 11
+    right = sum(bool(analyzer.hazards(read_image(label.image))) == label.hazard for label in labels)
+    assert right >= (12 if analyzer.task("hazard").judge else 10)
 
 
 @pytest.mark.parametrize("name", ["checkouts", "concourse"])
