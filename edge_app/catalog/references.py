@@ -15,7 +15,7 @@ from edge_app.core.arrays import Array
 
 CROP_WEIGHT = 0.6
 """What a product's crops count for together, beside 1 for its studio picture."""
-CROP_HANDICAP = 0.92
+CROP_HANDICAP = 0.86
 """The length of a vector with a crop in it. At 1, it wins packs from look-alikes that have no crop yet."""
 
 

@@ -62,7 +62,7 @@ def _graph_figures(real: Array, count: int) -> tuple[float, float, float]:
 def first_look(data: Path, models: Path | None) -> Rows:
     """The worst case: none of these packs is in the catalogue, so every one is in doubt."""
     labels = sorted(read_labels(data / "shelf/sku110k"), key=lambda label: abs(len(label.products or []) - BAY_PACKS))
-    yield "photo", "packs", "looks by the expert", "s without it", "s with it"
+    yield "photo", "packs", "runs in doubt", "s without it", "s with it"
     with rimi_catalog(data, models) as catalog:
         tasks: list[ShelfTask] = [
             Analyzer(catalog, models=models, threads=2, expert=wanted).task("shelf") for wanted in (False, True)

@@ -18,7 +18,7 @@ QUICK_NOMINEES = 4
 """The quick embedder's best are weighed beside the expert's, since the two fail on different packs."""
 EXPERT_WEIGHTS = 0.22, 0.6, 0.18
 """Of the expert's cosine, its cells' agreement and the quick cosine. Cells differ least, so they get the most."""
-CROP_CELLS_HANDICAP = 0.15
+CROP_CELLS_HANDICAP = 0.2
 """Any two crops of one store agree by about this much more than a crop and a studio picture do."""
 MOST_SHAPE_MISFIT = 0.7
 """In log aspect ratio. A pack that is twice as wide is as likely to be half hidden as to be another product."""

@@ -15,8 +15,8 @@ LIKE_SIZE = 0.3
 """The most by which the logarithms of two facings' widths, or heights, differ. Beyond it they may be two sizes."""
 SAME_RUN = 0.75
 """The quick cosine from which adjoining packs share one look by the expert. Flavours of one brand stay below it."""
-MOST_RUNS, CROWDED_SAME_RUN = 80, 0.55
-"""About 2.4 s of the expert on two cores. With more runs than this, packs are joined down to this cosine."""
+MOST_RUNS, CROWDED_SAME_RUN = 70, 0.55
+"""About 2.3 s of the expert on two cores. With more runs than this, packs are joined down to this cosine."""
 
 
 @dataclass(eq=False)

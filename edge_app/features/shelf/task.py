@@ -11,7 +11,7 @@ from edge_app.core.boxes import areas, as_box, as_xyxy, centres, crop, sizes_wh
 from edge_app.core.images import resize
 from edge_app.features.shelf.findings import Product
 from edge_app.features.shelf.locate import Layout, locate_packs
-from edge_app.features.shelf.looks import Look, runs_of
+from edge_app.features.shelf.looks import MOST_RUNS, Look, runs_of
 from edge_app.features.shelf.naming import EXPERT_RULE, QuickRule, name_packs
 from edge_app.inference.expert import SIDE as EXPERT_SIDE
 from edge_app.inference.model import Network
@@ -85,11 +85,12 @@ class ShelfTask:
         return name_packs(looks, self.index, self.expert_index, self.quick_rule, self.expert_rule)
 
     def in_doubt(self, looks: Sequence[Look], products: Sequence[Product]) -> list[list[Look]]:
-        """The runs of like facings that the expert should see, by the first pack of each. None if it is not in use."""
+        """The runs of like facings that the expert should see, the most doubtful first. None if it is not in use."""
         if not self.expert_index:
             return []
-        pairs = zip(looks, products, strict=True)
-        return runs_of([look for look, named in pairs if look.crop is not None and _score(named) < self.beyond_doubt])
+        scores = dict(zip(looks, map(_score, products), strict=True))
+        runs = runs_of([look for look in looks if look.crop is not None and scores[look] < self.beyond_doubt])
+        return sorted(runs, key=lambda run: scores[run[0]])
 
     def study(self, upright: Image) -> Descriptions:
         """The expert's look at one pack. It touches no state, so any thread may call it."""
@@ -101,7 +102,7 @@ class ShelfTask:
             return [Product(as_box(box), round(float(score), 3)) for box, score in zip(xyxy, scores, strict=True)]
         looks = self.look(image, xyxy, scores)
         products = self.name(looks)
-        runs = self.in_doubt(looks, products)
+        runs = self.in_doubt(looks, products)[:MOST_RUNS]  # someone waits for this; a tracker asks about them all
         for run in runs:
             assert run[0].crop is not None
             take_answer(run, self.study(run[0].crop))
