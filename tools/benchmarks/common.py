@@ -79,5 +79,6 @@ def rimi_catalog(data: Path, models: Path | None) -> Iterator[Path]:
 
 
 def one_thread(models: Path | None, catalog: Path | None = None) -> Analyzer:
+    """The quick models alone: the expert's costs have benchmarks of their own."""
     cv2.setNumThreads(1)
-    return Analyzer(catalog, models=models, threads=1, date_order="dmy")
+    return Analyzer(catalog, models=models, threads=1, date_order="dmy", expert=False)

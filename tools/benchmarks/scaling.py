@@ -11,7 +11,7 @@ from tools.benchmarks.common import SETS, SIZES, Rows, framed, one_thread, photo
 
 def larger_inputs(data: Path, models: Path | None) -> Rows:
     with rimi_catalog(data, models) as catalog:
-        one, two = one_thread(models, catalog), Analyzer(catalog, models=models, threads=2)
+        one, two = one_thread(models, catalog), Analyzer(catalog, models=models, threads=2, expert=False)
         yield "ms by size", *SIZES
         for name, folder in SETS.items():
             images, task = photos(data / folder, 24), one.task(name)
