@@ -47,6 +47,8 @@ CLEAR_OF_EDGE = 0.015
 """A code that ends within this share of a view's edge may go on beyond it, and part of an ITF is a valid ITF."""
 PAPER_BEYOND = (0.05, 0.1)
 """From and to, beyond a DataBar's ends, in shares of its length: where the shade of its paper is taken."""
+LONG_ROW = 4
+"""DataBar Expanded in one row is about this many times as long as the others, and its label's margin is no wider."""
 HALF_HEIGHT_LEAST = 0.04
 """zxing-cpp may outline a linear code as a single line. This is its least half-height, as a share of its length."""
 
@@ -180,7 +182,8 @@ def _believable(code: zxingcpp.Barcode, picture: Image) -> bool:
         return True
     # The negative of a DataBar, turned over, is another DataBar, and one in 79 passes its check.
     profile = picture[max(top, 0) : bottom + 1].mean(0)
-    beyond = (np.linspace(*PAPER_BEYOND, 6) * (right - left)).astype(int)
+    length = (right - left) / (LONG_ROW if code.format == Format.DataBarExp else 1)
+    beyond = (np.linspace(*PAPER_BEYOND, 6) * length).astype(int)
     paper = max(profile[np.clip(side, 0, width - 1)].mean() for side in (left - beyond, right + beyond))
     return bool(paper > profile[max(left, 0) : right].mean())
 

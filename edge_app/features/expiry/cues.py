@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import lru_cache
 
 from edge_app.features.expiry.cue_words import CUE_WORDS, FILLER_WORDS, TRAILING_WORDS, CueKind
@@ -12,6 +13,8 @@ MOST_WORDS = 7
 """In one cue. Each Chinese, Japanese or Korean character counts as a word."""
 FORGIVING_FROM = 6
 """A cue of this many letters is known with one of them wrong, missing or added. An eastern character counts as two."""
+LONG_WORD, LONG_WORD_LIKENESS = 8, 0.8
+"""A single word of so many letters is known by its first and this share of all, as MANUFACT for MANUFACTURE."""
 MOST_UNKNOWN_WORDS = 2
 """Between a long cue and its date."""
 WEAK_UP_TO = 2
@@ -49,6 +52,7 @@ def _one_short(letters: str) -> list[str]:
 _NO_CUES = ("日期", "期至", "年月日")
 """What is left of cues of more than one kind when a character is lost."""
 _EXACT = {_letters(words): Cue(words.upper(), kind) for kind, phrases in CUE_WORDS.items() for words in phrases}
+_LONG_WORDS = [letters for letters, cue in _EXACT.items() if len(letters) > LONG_WORD and cue.words.isalpha()]
 _NEARLY = {
     variant: cue
     for letters, cue in _EXACT.items()
@@ -69,6 +73,14 @@ def _known(letters: str) -> Cue | None:
     return next((_NEARLY[variant] for variant in (letters, *_one_short(letters)) if variant in _NEARLY), None)
 
 
+@lru_cache(256)
+def _long_word(word: str) -> Cue | None:
+    if len(word) < LONG_WORD:
+        return None
+    close = get_close_matches(word, [one for one in _LONG_WORDS if one[0] == word[0]], 1, LONG_WORD_LIKENESS)
+    return _EXACT[close[0]] if close else None
+
+
 def cues_in(text: str) -> Iterator[tuple[Cue, int, int]]:
     """Every cue with its start and end, overlapping ones too."""
     words = list(_WORD.finditer(text))
@@ -76,7 +88,7 @@ def cues_in(text: str) -> Iterator[tuple[Cue, int, int]]:
         letters = ""
         for last in words[first : first + MOST_WORDS]:
             letters += last[0]
-            if cue := _known(letters):
+            if cue := _known(letters) or (_long_word(letters) if last is word else None):
                 yield cue, word.start(), last.end()
 
 

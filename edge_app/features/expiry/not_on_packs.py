@@ -38,8 +38,9 @@ def is_camera_clock(reader: TextReader, image: Image, date: Print) -> bool:
         return False
     if from_edge < OVERLAY_EDGE:
         return True
-    lines = reader(image, [strip_beside(date, -1), strip_beside(date, 1)])
-    return any(re.search(r"\d: ?\d\d", line.text) for line in lines)
+    before, after = reader(image, [strip_beside(date, -1), strip_beside(date, 1)])
+    beside = before.text[: before.stretch_at(region)[0]], after.text[after.stretch_at(region)[1] :]
+    return any(re.search(r"\d: ?\d|\d{5}", text) for text in beside)  # small print may lose its colons
 
 
 def is_on_shelf_label(reader: TextReader, image: Image, date: Region) -> bool:

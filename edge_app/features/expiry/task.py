@@ -16,7 +16,7 @@ MOST_REGIONS = 16
 TILE_PX = 1400
 """A larger frame is also looked at in tiles of about this side, so that small print is found."""
 FAINT_SHARE, MOST_FAINT = 0.12, 3
-"""Until a date with an expiry cue is found, a few regions with this share of the least score are read too."""
+"""Until an expiry cue or a pair of dates is found, a few regions with this share of the least score are read too."""
 WELL_READ = 0.7
 """The place of a date that was read with this certainty is not read again."""
 LINE_PITCHES = (-2.7, 2.7, -4, 4)
@@ -81,7 +81,7 @@ class ExpiryTask:
         for region in regions[: len(regions) - len(faint)]:
             _add(found, reader, region, retry=region.score >= self.locator.thresholds["sure"])
         for region in faint[:MOST_FAINT]:
-            if not any(map(_names_expiry, found)):
+            if not any(map(_names_expiry, found)) and sum(map(_well_read, found)) < 2:
                 _add(found, reader, region, retry=False)
         for region in [region for one in found for region in one.others]:
             _add(found, reader, region, retry=False)
@@ -113,6 +113,10 @@ def _same_place(one: Region, other: Region) -> bool:
 
 def _whole(one: Print) -> bool:
     return bool(readings(one.printed.text)) and not needs_cue(one.printed.text)
+
+
+def _well_read(one: Print) -> bool:
+    return _whole(one) and one.printed.certainty > WELL_READ
 
 
 def _names_expiry(one: Print) -> bool:

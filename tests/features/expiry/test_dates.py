@@ -75,6 +75,7 @@ def test_other_numbers_are_no_dates(line):
         (["PACKED ON 14.03.2027"], ["production"]), (["Date of manufacture: 14.03.2027"], ["production"]),
         (["MANUFACTUREO 14.03.2027"], ["production"]), (["Abgepackt am 14.03.2027"], ["production"]),
         (["生产日期 2027年02月16日"], ["production"]), (["2027.02.16 제조"], ["production"]), (["LOT NO. 15.03.27"], ["lot"]),
+        (["CONTEZIOMATO IL 12.03.2027"], ["production"]),
         (["PACKED ON FRI 12.03.2027"], ["production"]), (["PKD 10:42 12.03.2027"], ["production"]),
         (["SELL BY 17.08.2027"], ["expiry"]), (["10:45 PM 17.08.2027"], ["expiry"]),
         (["SELL BY 14.03.2027", "USE BY 19.03.2027"], ["sell_by", "expiry"]),
