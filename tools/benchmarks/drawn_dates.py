@@ -17,7 +17,7 @@ from edge_app.render.paint import pick
 from tools.benchmarks.common import Rows, one_thread, photos
 from tools.render.date_labels import label_photo
 
-EACH, FIRST_SEED = 50, 3000
+EACH, FIRST_SEED = 50, 4000
 """Lower seeds were looked at while the reading rules were written."""
 UNDATED_SETS = (
     "shelf/rimi-snacks", "shelf/sku110k", "hazard/robot-corridor", "barcode/negatives", "price/us-mock-store",

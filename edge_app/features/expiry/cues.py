@@ -69,7 +69,7 @@ def _known(letters: str) -> Cue | None:
     if (
         letters.isascii() and len(letters) < FORGIVING_FROM
     ):  # a neighbouring mark may be read as one more letter before it
-        return _EXACT.get(letters[1:]) if len(letters) == 4 else None
+        return _EXACT.get(letters[1:]) if len(letters) == 4 else _NEARLY.get(letters)
     return next((_NEARLY[variant] for variant in (letters, *_one_short(letters)) if variant in _NEARLY), None)
 
 
@@ -111,6 +111,6 @@ def cue_after(text: str) -> Cue | None:
 
 
 def word_before(text: str) -> str:
-    """The Latin word that ends `text`, if there is one."""
-    found = re.search(r"(?<![A-Z\d])[A-Z]{3,}(?=\W*$)", text)
-    return found[0] if found and found[0] not in FILLER_WORDS else ""
+    """The Latin word that ends `text`, unless it only says that a date follows."""
+    found = re.search(r"(?<![A-Z\d])[A-Z]{2,}(?=\W*$)", text)
+    return found[0] if found and found[0] not in ("DATE", "DT", "DATUM") else ""

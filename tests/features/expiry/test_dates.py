@@ -62,7 +62,7 @@ def test_spellings_of_the_world(text, order, meant):
 
 @pytest.mark.parametrize(
     "line",
-    ["LOT 030427", "4006381333931", "12:30:27", "3.99", "PLU 120328", "Art.-Nr. 20271114", "CUSTOMER 120328", "24/7",
+    ["LOT 030427", "4006381333931", "12:30:27", "3.99", "PLU 120328", "Art.-Nr. 20271114", "CUSTOMER 120328", "EM 120328", "24/7",
      "Tel. 03-12-27", "01 23 05 27 11", "01.12.05.27.11", "$12.05", "0.120328", "SET 12", "2027.04", "1.5.27", "10/24"],
 )  # fmt: skip
 def test_other_numbers_are_no_dates(line):
@@ -76,6 +76,7 @@ def test_other_numbers_are_no_dates(line):
         (["MANUFACTUREO 14.03.2027"], ["production"]), (["Abgepackt am 14.03.2027"], ["production"]),
         (["生产日期 2027年02月16日"], ["production"]), (["2027.02.16 제조"], ["production"]), (["LOT NO. 15.03.27"], ["lot"]),
         (["CONTEZIOMATO IL 12.03.2027"], ["production"]),
+        (["CHARG: 12.03.2027"], ["lot"]),
         (["PACKED ON FRI 12.03.2027"], ["production"]), (["PKD 10:42 12.03.2027"], ["production"]),
         (["SELL BY 17.08.2027"], ["expiry"]), (["10:45 PM 17.08.2027"], ["expiry"]),
         (["SELL BY 14.03.2027", "USE BY 19.03.2027"], ["sell_by", "expiry"]),
