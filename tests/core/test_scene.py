@@ -17,13 +17,14 @@ def test_packs_codes_and_dates_are_found_once_a_frame_however_many_features_use_
     image[y1 - 160 : y1 - 10, x0 + 30 : x0 + 180] = 255
     image[y1 - 150 : y1 - 20, x0 + 40 : x0 + 170] = cv2.resize(np.array(code.to_image(8)), (130, 130))[..., None]
     counter, calls, described = rig("shelf", "barcode", "expiry", rate=1), Counter(), []
-    for task in (ShelfTask, BarcodeTask, ExpiryTask):
+    for task, method in ((ShelfTask, "locate"), (BarcodeTask, "locate"), (ExpiryTask, "prints")):
+        search = getattr(task, method)
 
-        def locate(self, image, real=task.locate):
+        def counted(self, image, real=search):
             calls[type(self)] += 1
             return real(self, image)
 
-        monkeypatch.setattr(task, "locate", locate)
+        monkeypatch.setattr(task, method, counted)
 
     def describe(self, image, xyxy, real=ShelfTask.describe):
         described.extend(map(tuple, xyxy))

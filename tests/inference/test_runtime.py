@@ -49,7 +49,8 @@ def test_the_shipped_models_fit_the_edge_tpu_cache_and_have_a_card_and_a_checkpo
 
 def test_a_damaged_model_is_one_line(models, tmp_path, store):
     (models / "hazard.tflite").write_bytes(b"damaged")
-    assert aisled("analyze", "--task", "hazard", "--models", models, "a.jpg", ok=False).stderr.count("\n") == 1
+    result = aisled("analyze", "--task", "hazard", "--no-expert", "--models", models, "a.jpg", ok=False)
+    assert result.stderr.count("\n") == 1
     with pytest.raises(AisledError, match=r"hazard\.tflite is damaged"):
         Analyzer(models=models).hazards(store.floor())
 
