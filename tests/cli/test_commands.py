@@ -73,7 +73,7 @@ def test_evaluate_counts_what_is_wrong(tmp_path, store):
         (
             "shelf",
             "shelf/rimi-snacks",
-            {"ap50": 0.85, "top1": 0.88, "product_recall": 0.72, "name_precision": 0.94},
+            {"ap50": 0.85, "top1": 0.88, "product_recall": 0.69, "name_precision": 0.96},
             {},
         ),
         ("shelf", "shelf/sku110k", {"ap50": 0.75}, {}),

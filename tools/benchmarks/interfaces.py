@@ -55,6 +55,7 @@ def every_interface(data: Path, models: Path | None) -> Rows:
                 "analyze",
                 "--task",
                 name,
+                "--no-expert",
                 "--threads",
                 1,
                 "--catalog",

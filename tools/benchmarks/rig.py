@@ -45,6 +45,7 @@ def write_config(catalog: Path, broker: Mqtt, models: Path | None, cameras: list
         "store": "s",
         "device": "d",
         "catalog": str(catalog),
+        "expert": False,  # its costs have benchmarks of their own
         "state_dir": tempfile.mkdtemp(dir=catalog.parent),
         "mqtt": {"url": f"mqtt://127.0.0.1:{broker.address[1]}"},
         "camera": [{"name": f"c{number}", "loop": True} | camera for number, camera in enumerate(cameras)],
