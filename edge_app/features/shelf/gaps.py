@@ -147,7 +147,11 @@ def _shelf_only(share_xyxy: Array, changed: Array) -> Array:
     shelf = np.zeros_like(changed)
     for box in share_xyxy * (changed.shape[::-1] * 2):
         crop(shelf, box, PACK_MARGIN)[:] = 1
-    return (shelf > 0) & (cv2.dilate(changed, np.ones((SHOPPER_REACH_PX,) * 2, np.uint8)) == 0)
+    reach = np.ones((SHOPPER_REACH_PX,) * 2, np.uint8)
+    # A head that keeps still can be read as a pack, and then counts as unchanged. So all above a body is left out too.
+    bodies = cv2.morphologyEx(changed, cv2.MORPH_OPEN, reach)
+    above_bodies = np.maximum.accumulate(bodies[::-1])[::-1]
+    return (shelf > 0) & (cv2.dilate(cv2.max(changed, above_bodies), reach) == 0)
 
 
 def _adjoin(hole: Hole, other: Hole) -> bool:
