@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
@@ -10,6 +10,8 @@ from edge_app.core.errors import AisledError
 from edge_app.core.files import sha256_of
 
 MANIFEST = "manifest.json"
+FORMAT: Final = 2
+"""From format 2 a model's input may be signed. A release that knows only format 1 would run it on a blank picture."""
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 """A wheel carries the models inside the package; a checkout has them beside it."""
@@ -48,7 +50,7 @@ class ModelEntry(BaseModel):
 class Manifest(BaseModel):
     """The models of one folder, by name."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = FORMAT
     models: dict[str, ModelEntry] = {}
 
     @classmethod

@@ -74,7 +74,8 @@ class Interpreter:
         )
         with first_use_quietly():
             self._interpreter.allocate_tensors()
-        self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
+        pixels = self._interpreter.get_input_details()[0]
+        self._input, self._is_signed = self._interpreter.tensor(pixels["index"]), pixels["dtype"] == np.int8
         # The order of a model's outputs changes with each conversion and compilation; their names do not.
         self.outputs: dict[str, dict[str, Any]]
         if tensors:
@@ -87,11 +88,17 @@ class Interpreter:
         self.results = [self._interpreter.tensor(detail["index"]) for detail in self.outputs.values()]
 
     def run(self, image: Image) -> float:
-        """Returns the seconds that it took. The input is RGB bytes at a scale of 1/255, so pixels go in as they are."""
-        cv2.cvtColor(image, cv2.COLOR_BGR2RGB, self._input()[0])
+        """Returns the seconds that the runtime took."""
+        self._fill(self._input()[0].view(np.uint8), image)
         start = time.perf_counter()
         self._interpreter.invoke()
         return time.perf_counter() - start
+
+    def _fill(self, pixels: Array, image: Image) -> None:
+        """The input is RGB bytes at a scale of 1/255. A signed one counts from -128, which flips each top bit."""
+        cv2.cvtColor(image, cv2.COLOR_BGR2RGB, pixels)
+        if self._is_signed:
+            pixels ^= 0x80
 
 
 def output_tensors(content: bytes) -> dict[str, str]:

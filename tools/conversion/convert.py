@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from torch import nn
 
 from edge_app.core.arrays import Array
-from edge_app.inference.manifest import MANIFEST, SHIPPED, Manifest, ModelEntry, ModelFile
+from edge_app.inference.manifest import FORMAT, MANIFEST, SHIPPED, Manifest, ModelEntry, ModelFile
 from tools.conversion.environment import converter_python, run
 from tools.conversion.operators import check_operators
 from tools.training.recipe import Recipe
@@ -74,4 +74,5 @@ def install(folder: Path, recipe: Recipe, content: bytes, thresholds: dict[str, 
     manifest, path = Manifest.load(folder), folder / f"{recipe.model}.tflite"
     path.write_bytes(content)
     manifest.models[recipe.model] = ModelEntry(cpu=ModelFile.of(path), size_wh=recipe.size_wh, thresholds=thresholds)
+    manifest.format = FORMAT
     manifest.save(folder)

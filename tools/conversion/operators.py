@@ -13,7 +13,8 @@ EDGETPU_OPERATORS = {
 }  # fmt: skip
 GROUPED_CONV_VERSION = 6
 NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
-INTEGERS = {schema.TensorType.INT8, schema.TensorType.UINT8, schema.TensorType.INT32}
+INTEGERS = {schema.TensorType.INT8, schema.TensorType.INT32}
+BLACK = -128
 
 
 def check_operators(content: bytes) -> list[str]:
@@ -30,6 +31,6 @@ def check_operators(content: bytes) -> list[str]:
         if name not in EDGETPU_OPERATORS or (name == "CONV_2D" and code.version >= GROUPED_CONV_VERSION):
             raise AisledError(f"the Edge TPU does not run {name} (version {code.version}); replace that layer")
     pixels = graph.tensors[graph.inputs[0]].quantization
-    if pixels.zeroPoint[0] or abs(pixels.scale[0] * 255 - 1) > 1e-4:
+    if pixels.zeroPoint[0] != BLACK or abs(pixels.scale[0] * 255 - 1) > 1e-4:
         raise AisledError("the input's scale is not 1/255; calibrate on pictures that hold both black and white")
     return sorted(names)

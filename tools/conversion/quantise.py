@@ -22,6 +22,7 @@ converter = tf.lite.TFLiteConverter.from_concrete_functions([named_outputs.get_c
 converter.optimizations = [tf.lite.Optimize.DEFAULT]
 converter.representative_dataset = lambda: ([image[None].astype(np.float32) / 255] for image in np.load("samples.npy"))
 converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-converter.inference_input_type = tf.uint8
+# With unsigned pixels, the runtime would spend up to a quarter of a model's time on changing their sign.
+converter.inference_input_type = tf.int8
 converter.inference_output_type = tf.int8
 Path("model.tflite").write_bytes(converter.convert())
