@@ -9,8 +9,8 @@ from pathlib import Path
 
 from edge_app.catalog.embed import AnyEmbedder, Embedder, describe_cutout
 from edge_app.catalog.pictures import Cutouts, chunks
-from edge_app.catalog.sources import Source
-from edge_app.catalog.store import Catalog, Item, open_catalog
+from edge_app.catalog.sources import Source, counted
+from edge_app.catalog.store import Catalog, Item, NoCatalog, open_catalog
 from edge_app.core.errors import AisledError, raise_faults
 from edge_app.core.files import sync
 
@@ -70,20 +70,39 @@ def build_catalog(
     embedder: Embedder,
     expert: AnyEmbedder | None = None,
     recheck: bool = False,
+    tell: Callable[[str], object] = lambda _: None,
 ) -> None:
     """Replace `output` in one step. An interrupted build resumes, and a rebuild embeds only what changed.
 
     If some pictures are broken, the rest is built and then `BrokenPictures` lists them. With `recheck`, the servers
-    are asked even about pictures that were fetched a moment ago.
+    are asked even about pictures that were fetched a moment ago. `tell` hears of the products that are dropped.
     """
+    with ExitStack() as stack:
+        earlier = [stack.enter_context(open_catalog(output))] if output.exists() else []
+        dropped = sorted({sku for catalog in earlier for sku in catalog.skus()} - {one.item.sku for one in sources})
+        try:
+            faults = _build(sources, output, earlier, both(embedder, expert), embedder.network.threads, recheck)
+        except NoCatalog:
+            # The error names whichever file was opened last, though the damage may lie in the old catalogue.
+            for catalog in earlier:
+                catalog.check()
+            raise
+    if dropped:
+        tell(f"Dropped, since they are not in the list: {counted(dropped)}")
+    if faults:
+        raise BrokenPictures("\n  ".join([f"{output} was built, but {len(faults)} pictures are broken:", *faults]))
+
+
+def _build(
+    sources: Sequence[Source], output: Path, earlier: list[Catalog], embedders: list[AnyEmbedder], threads: int,
+    recheck: bool,
+) -> list[str]:  # fmt: skip
+    """Returns what is wrong with each broken picture."""
     work_path, fresh_path, cache_path = (
         output.with_name(f"{output.name}.{suffix}") for suffix in ("work", "new", "downloads")
     )
-    embedders, threads = both(embedder, expert), embedder.network.threads
     output.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        earlier = [stack.enter_context(open_catalog(output))] if output.exists() else []
-        work = stack.enter_context(open_catalog(work_path, create=True))
+    with open_catalog(work_path, create=True) as work:
         cutouts = Cutouts(work, earlier, threads, work.commit)
         cutouts.gather(sources, cache_path, recheck)
         products = _products(sources, cutouts, earlier)
@@ -99,8 +118,7 @@ def build_catalog(
         fresh_path.replace(output)
         sync(output.parent)
     work_path.unlink()
-    if faults := cutouts.faults(sources):
-        raise BrokenPictures("\n  ".join([f"{output} was built, but {len(faults)} pictures are broken:", *faults]))
+    return cutouts.faults(sources)
 
 
 def _products(sources: Sequence[Source], cutouts: Cutouts, earlier: list[Catalog]) -> Products:

@@ -20,6 +20,7 @@ from edge_app.catalog.references import Picture, Reference, references_of, vecto
 from edge_app.catalog.sources import Source
 from edge_app.catalog.store import Description, Item, NoCatalog, Role, by_gtin, open_catalog
 from edge_app.core.errors import AisledError
+from edge_app.core.files import stamp_of
 
 DESCRIBED_FILE = "described.catalog"
 """Beside a daemon's changes: the vectors that it had to make itself, so that it never writes to its catalogue."""
@@ -91,7 +92,7 @@ class Library:
         self._references: dict[Role, list[Reference]] = {"quick": [], "expert": []}
         self._made_on_the_spot: dict[Role, dict[str, Description]] = {"quick": {}, "expert": {}}
         self._indexes: dict[tuple[Scope, Role], Index] = {}
-        self._stamps: list[tuple[int, int] | None] | None = None
+        self._stamps: list[tuple[int, ...]] | None = None
         self._job: Future[Any] | None = None
         if path and not changes and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
             refresh(path, embedder, expert)
@@ -101,13 +102,9 @@ class Library:
     def picture_count(self) -> int:
         return sum(len(product.pictures) for product in self.products.values())
 
-    def _stamp(self) -> list[tuple[int, int] | None]:
-        stats = [path.stat() if path and path.exists() else None for path in (self._path, self._changes)]
-        return [stat and (stat.st_ino, stat.st_mtime_ns) for stat in stats]
-
     def reload(self, force: bool = False) -> None:
         """Follow the files if they have changed. After an error the references in use stay."""
-        stamps = self._stamp()
+        stamps = [stamp_of(self._path), stamp_of(self._changes)]
         if stamps == self._stamps and not force:
             return
         self._stamps = stamps

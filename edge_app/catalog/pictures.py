@@ -53,8 +53,10 @@ def _digest(image: Path | bytes) -> str:
     if isinstance(image, bytes):
         return hashlib.sha256(image).hexdigest()
     try:
+        if not image.exists():
+            raise AisledError(f"{image} does not exist; check the path")
         if not image.is_file():
-            raise AisledError(f"{image} does not exist; give a path that is absolute or relative to the list")
+            raise AisledError(f"{image} is not a file; name each picture")
         return sha256_of(image)
     except OSError as error:
         raise AisledError(f"{image} cannot be read ({error.strerror}); check the path") from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 
+from edge_app.catalog.sources import counted
 from edge_app.catalog.store import by_gtin, open_catalog
 from edge_app.core.columns import GTIN, PRICE, SKU
 from edge_app.core.errors import AisledError
@@ -27,13 +28,13 @@ def update_prices(
     path: Path, price_list: Path, hints: Hints = NO_HINTS, tell: Callable[[str], object] = lambda _: None
 ) -> PriceChanges:
     """All or nothing. A product that is not listed keeps its price, and one listed with an empty price loses it."""
+    with open_catalog(path) as catalog:
+        items = {item.sku: item for item, _ in catalog.items()}
     sheet = read_table(price_list, COLUMNS, hints)
     for note in sheet.notes():
         tell(note)
     if not sheet.used.keys() & {"sku", "gtin"}:
         raise AisledError(f"{price_list} has neither a sku nor a gtin column; name one with --column")
-    with open_catalog(path) as catalog:
-        items = {item.sku: item for item, _ in catalog.items()}
     owners = by_gtin(items.values())
     prices: dict[str, tuple[Decimal | None, str]] = {}
     unknown = []
@@ -61,4 +62,6 @@ def update_prices(
         with open_catalog(path, change=True) as catalog:
             for sku, price in changed.items():
                 catalog.set_price(sku, price)
+    if lost := [sku for sku, price in changed.items() if not price]:
+        tell(f"Listed with no price, so theirs is removed: {counted(lost)}")
     return PriceChanges(len(prices), len(changed), unknown)

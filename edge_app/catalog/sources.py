@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,8 @@ COLUMNS = (SKU, NAME, CATEGORY, GTIN, PRICE, IMAGE)
 LISTS_IN_A_FOLDER = ("catalog.csv", "catalog.xlsx")
 URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 BETWEEN_URLS = re.compile(r"[,;|\s]{1,9}(?=https?://)", re.IGNORECASE)
+MOST_SKUS_SHOWN = 10
+"""A chain's price list has thousands of products that one store does not sell."""
 
 
 class Url(str):
@@ -46,16 +48,28 @@ def checked_item(sku: str, name: str | None = None, category: str | None = None,
 def read_sources(path: Path, hints: Hints = NO_HINTS, tell: Callable[[str], object] = lambda _: None) -> list[Source]:
     """`tell` is given a line for each thing that the user should know, such as a column that was not used."""
     if path.is_dir():
-        path = next((path / name for name in LISTS_IN_A_FOLDER if (path / name).is_file()), path)
+        names = _names_in(path)
+        path = next((min(names[name]) for name in LISTS_IN_A_FOLDER if name in names), path)
     sources = list(_from_folder(path)) if path.is_dir() else _from_table(path, hints, tell)
     if not sources:
         raise AisledError(
             f"{path} lists no products; give a table of sku and image, or a folder of pictures named by SKU"
         )
-    for gtin, owners in claimants(source.item for source in sources).items():
-        if len(owners) > 1:
-            tell(f"The GTIN {gtin.removeprefix('0')} is listed for {' and '.join(owners)}, so it names none of them")
+    for line in shared_gtins(source.item for source in sources):
+        tell(line)
     return sources
+
+
+def shared_gtins(items: Iterable[Item], of_sku: str | None = None) -> Iterator[str]:
+    """A line for each GTIN that several products list, or only for those of one product."""
+    for gtin, owners in claimants(items).items():
+        if len(owners) > 1 and (of_sku is None or of_sku in owners):
+            yield f"The GTIN {gtin.removeprefix('0')} is listed for {' and '.join(owners)}, so it names none of them"
+
+
+def counted(skus: Sequence[str]) -> str:
+    """For a message: how many there are, and the first few."""
+    return f"{len(skus)}, such as {', '.join(skus[:MOST_SKUS_SHOWN])}"
 
 
 def _from_folder(folder: Path) -> Iterator[Source]:

@@ -54,6 +54,8 @@ COMMIT;
 """
 ITEMS = "SELECT sku, name, category, gtin, price FROM products LEFT JOIN prices USING (sku)"
 """A product's GTINs are in one cell, with spaces between."""
+REPLACE_IT = "check the name, or move the file away and run `aisled catalog build`"
+"""A build writes over no such file, since it may be the user's own."""
 
 
 class NoCatalog(AisledError):
@@ -126,6 +128,9 @@ class Catalog:
         """Each product with its number of references, which may be none."""
         query = f"SELECT *, (SELECT count(*) FROM links WHERE sku = item.sku) FROM ({ITEMS}) AS item ORDER BY sku"
         return [(_item_of(*row[:-1]), row[-1]) for row in self._db.execute(query)]
+
+    def skus(self) -> set[str]:
+        return {row[0] for row in self._db.execute("SELECT sku FROM products")}
 
     def item(self, sku: str) -> Item | None:
         row = self._db.execute(f"{ITEMS} WHERE sku = ?", (sku,)).fetchone()
@@ -231,17 +236,27 @@ class Catalog:
         self._db.executemany("DELETE FROM descriptions WHERE digest = ?", unwanted)
 
 
+def _check_path(path: Path, may_be_new: bool) -> None:
+    """SQLite says only that it is unable to open the file."""
+    try:
+        if path.is_dir():
+            raise AisledError(f"{path} is a folder, and a catalogue is one file; give its name, such as leeds.catalog")
+        if not (may_be_new or path.is_file()):
+            raise AisledError(f"the catalogue {path} does not exist; make it with `aisled catalog build`")
+    except OSError as error:
+        raise AisledError(f"the catalogue {path} cannot be reached ({error.strerror}); check its folder") from None
+
+
 @contextmanager
 def open_catalog(path: Path, create: bool = False, change: bool = False) -> Iterator[Catalog]:
     """Commits when the block ends without an error. A format 1 file is upgraded only if it is opened to be written."""
-    if not create and not path.is_file():
-        raise AisledError(f"the catalogue {path} does not exist; make it with `aisled catalog build`")
+    _check_path(path, may_be_new=create)
     try:
         with closing(sqlite3.connect(path)) as db:
             if create and not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 db.executescript(SCHEMA)
             if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-                raise NoCatalog(f"{path} is not a catalogue; name a file made by `aisled catalog build`")
+                raise NoCatalog(f"{path} is not a catalogue; {REPLACE_IT}")
             if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise AisledError(
                     f"the catalogue {path} has format {found}, newer than this aisled reads; upgrade aisled"
@@ -256,4 +271,4 @@ def open_catalog(path: Path, create: bool = False, change: bool = False) -> Iter
         kind = NoCatalog if code == sqlite3.SQLITE_ERROR else AisledError
         raise kind(f"the catalogue {path} cannot be used ({error}); check its folder, rights and disk") from None
     except sqlite3.DatabaseError as error:
-        raise NoCatalog(f"{path} is damaged or no catalogue ({error}); make one with `aisled catalog build`") from None
+        raise NoCatalog(f"{path} is damaged or no catalogue ({error}); {REPLACE_IT}") from None

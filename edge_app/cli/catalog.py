@@ -25,9 +25,6 @@ if TYPE_CHECKING:
     from edge_app.catalog.expert_embed import ExpertEmbedder
     from edge_app.core.spreadsheets import Hints
 
-SHOWN_UNKNOWN = 10
-"""A chain's price list has thousands of products that one store does not sell."""
-
 catalog_argument = click.argument("path", metavar="CATALOG", type=PATH)
 
 
@@ -68,7 +65,7 @@ def build(
     embedder, expert = embedders_of(models, threads, use_expert)
     broken = None
     try:
-        build_catalog(sources, output, embedder, expert, recheck)
+        build_catalog(sources, output, embedder, expert, recheck, note)
     except BrokenPictures as error:
         broken = str(error)
     library = Library(embedder, output, expert=expert)
@@ -88,10 +85,11 @@ def build(
 def prices(path: Path, price_list: Path, hints: "Hints") -> None:
     """Take new prices from a CSV or xlsx list of sku (or gtin) and price. A running daemon follows."""
     from edge_app.catalog.prices import update_prices
+    from edge_app.catalog.sources import counted
 
     changes = update_prices(path, price_list, hints, note)
     if changes.unknown:
-        note(f"Not in the catalogue: {len(changes.unknown)}, such as {', '.join(changes.unknown[:SHOWN_UNKNOWN])}")
+        note(f"Not in the catalogue: {counted(changes.unknown)}")
     click.echo(f"{path}: {changes.changed} of {changes.listed} prices changed")
 
 
@@ -111,13 +109,15 @@ def add(
 ) -> None:  # fmt: skip
     """Add references to a new or existing product. A running daemon follows."""
     from edge_app.catalog.build import add_references
-    from edge_app.catalog.sources import Source, checked_item
+    from edge_app.catalog.sources import Source, checked_item, shared_gtins
     from edge_app.catalog.store import open_catalog
 
     item = checked_item(sku, name, category, gtin)
     embedder, expert = embedders_of(models, None, use_expert)
     with open_catalog(path, change=True) as opened:
         add_references(opened, [Source(item, image) for image in images], embedder, expert, replace)
+        for line in shared_gtins((one for one, _ in opened.items()), item.sku) if item.gtins else ():
+            note(line)
     click.echo(f"{path}: added to {item.sku}")
 
 

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from edge_app.catalog.library import Library
 from edge_app.catalog.references import Reference
 from edge_app.catalog.sources import read_sources
 from edge_app.catalog.store import Item
+from edge_app.render.sample_store import gtin_of
 from tests.support import aisled, json_lines
 
 
@@ -76,6 +78,58 @@ def test_a_build_never_replaces_another_kind_of_file(folder, catalog_csv, embedd
     with pytest.raises(AisledError, match="no catalogue"):
         build_catalog(read_sources(catalog_csv), shutil.copy(catalog_csv, folder) and folder / "catalog.csv", embedder)
     assert (folder / "catalog.csv").read_bytes() == catalog_csv.read_bytes()
+
+
+@pytest.mark.parametrize("name", [".", "references"])
+def test_a_folder_is_refused_as_the_output(folder, catalog_csv, embedder, monkeypatch, name):
+    monkeypatch.chdir(folder)
+    with pytest.raises(AisledError, match="is a folder, and a catalogue is one file"):
+        build_catalog(read_sources(catalog_csv), Path(name), embedder)
+
+
+def test_a_build_names_the_damaged_catalogue_and_works_once_it_is_moved(tmp_path, catalog, catalog_csv, embedder):
+    with closing(sqlite3.connect(catalog)) as db:
+        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'descriptions'").fetchone()
+        (size,) = db.execute("PRAGMA page_size").fetchone()
+    content = bytearray(catalog.read_bytes())
+    content[(page - 1) * size : page * size] = bytes(size)
+    (output := tmp_path / "a.catalog").write_bytes(content)
+    with pytest.raises(AisledError, match=r"a\.catalog is damaged.*move the file away"):
+        build_catalog(read_sources(catalog_csv), output, embedder)
+    output.rename(tmp_path / "damaged")
+    build_catalog(read_sources(catalog_csv), output, embedder)
+    assert output.read_bytes() == catalog.read_bytes()
+
+
+def test_a_build_names_the_products_that_it_drops(tmp_path, catalog, catalog_csv, embedder):
+    shutil.copy(catalog, output := tmp_path / "a.catalog")
+    build_catalog(read_sources(catalog_csv)[2:], output, embedder, tell=(told := []).append)
+    assert told == ["Dropped, since they are not in the list: 2, such as 1001, 1002"]
+
+
+def test_a_folders_list_is_found_in_any_letter_case(folder):
+    (folder / "Catalog.CSV").write_text("sku,image\ntea,references/1001.png\n")
+    assert [source.item.sku for source in read_sources(folder)] == ["tea"]
+
+
+def test_a_catalogue_that_cannot_be_reached_is_explained(tmp_path, embedder):
+    # Root may enter any folder, but a name that is too long fails in the same call.
+    with pytest.raises(AisledError, match=r"cannot be reached \(File name too long\)"):
+        Library(embedder, tmp_path / ("a" * 300), tmp_path / "added.catalog")
+
+
+def test_a_library_tries_again_when_the_files_rights_are_mended(tmp_path, catalog, embedder):
+    shutil.copy(catalog, own := tmp_path / "a.catalog")
+    library = Library(embedder, own, tmp_path / "added.catalog")
+    own.chmod(0o640)
+    library.reload()
+    assert library.version == 2
+
+
+def test_adding_another_products_gtin_is_pointed_out(folder, catalog):
+    shutil.copy(catalog, own := folder / "a.catalog")
+    added = aisled("catalog", "add", own, "new", folder / "references/1002.png", "--gtin", gtin_of(0), "--no-expert")
+    assert added.stderr == f"The GTIN {gtin_of(0)} is listed for 1001 and new, so it names none of them\n"
 
 
 def test_another_embedders_vectors_are_made_again_and_a_newer_format_is_refused(tmp_path, catalog, embedder):

@@ -173,6 +173,15 @@ def test_the_days_prices_touch_no_picture_and_outlast_a_list_that_has_none(tmp_p
     assert priced() == {sku_of(1): 1299} and len(library.index()) == 12
 
 
+def test_a_price_list_names_the_products_whose_price_it_removes(tmp_path, catalog):
+    shutil.copy(catalog, own := tmp_path / "a.catalog")
+    (listed := tmp_path / "prices.csv").write_text("sku,price\n1001,\n1002,N/A\n1003,5\n")
+    update_prices(own, listed, tell=(told := []).append)
+    assert told[-1] == "Listed with no price, so theirs is removed: 2, such as 1001, 1002"
+    with pytest.raises(AisledError, match=r"prices\.csv is damaged or no catalogue"):
+        update_prices(listed, own)
+
+
 @pytest.mark.slow
 def test_the_commands_say_which_columns_they_used_and_fail_over_a_broken_picture(tmp_path):
     (tmp_path / "list.csv").write_text(f"Ref,Barcode,Supplier,Photo\n1,{gtin_of(0)},Acme,gone.jpg\n2,{gtin_of(0)},,\n")
