@@ -142,7 +142,8 @@ class Doctor:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise AisledError(
-                f"{folder} cannot be written ({error.strerror}); run as the service's user, or replace the card"
+                f"{folder} cannot be written ({error.strerror}); check state_dir (the service needs /var/lib/aisled) "
+                "and run as the service's user, or else replace the card"
             ) from None
         if (free := shutil.disk_usage(folder).free // 10**6) < LEAST_FREE_MB:
             raise AisledError(f"only {free} MB are free in {folder}; make room")
@@ -233,7 +234,7 @@ class Doctor:
             self._loads[camera.name] = load
         shares = board.shares(sum(self._loads.values(), Load()), len(self._loads))
         fullest = max(shares, key=lambda part: shares[part])
-        text = f"{', '.join(times)}: the cameras take {shares[fullest]:.0%} of this board, going by {fullest}"
+        text = f"{', '.join(times)}: the cameras take {shares[fullest]:.0%} of this board (tightest: {fullest})"
         if shares[fullest] > 1:
             raise AisledError(f"{text}, so frames will be dropped; lower `rate`, or move a camera to another board")
         return text

@@ -1,5 +1,6 @@
 """The config file's own tables. Every fault in it is found at load. `features/config.py` adds the features' keys."""
 
+import os
 import re
 import ssl
 import tomllib
@@ -33,6 +34,8 @@ from edge_app.core.sections import (
 )
 
 PICAMERA = re.compile(r"picamera(?::(\d+))?", re.IGNORECASE)
+HOST_OR_NUMBER = re.compile(r"[0-9.:]+")
+"""A camera's address with no scheme, or the number that other programs take for a USB camera."""
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 SourceKind = Literal["picamera", "device", "stream", "web", "onvif", "pushed", "folder", "video"]
 NETWORK_SOURCES: dict[str, SourceKind] = {
@@ -154,7 +157,7 @@ class Camera(Login):
             return NETWORK_SOURCES[scheme]
         if self.source.startswith("/dev/"):
             return "device"
-        return "folder" if Path(self.source).is_dir() else "video"
+        return "folder" if os.path.isdir(self.source) else "video"  # noqa: PTH112 (Path.is_dir may raise)
 
     @property
     def is_file(self) -> bool:
@@ -200,7 +203,8 @@ class Camera(Login):
         if self.is_file:
             path = beside_config(Path(self.source), info)
             # A mistyped address may hold a password, so it must not be echoed as a missing file.
-            if ":/" in self.source or ("@" in self.source and not path.exists()):
+            looks_like_an_address = "@" in self.source or HOST_OR_NUMBER.fullmatch(self.source)
+            if ":/" in self.source or not self.source or (looks_like_an_address and not os.access(path, os.F_OK)):
                 raise ValueError(
                     "source must be picamera, pushed, /dev/..., rtsp://..., http://..., onvif://..., "
                     "a video file or a folder"
@@ -286,7 +290,9 @@ class Config(Site):
             if names.count(camera.name) > 1:
                 raise ValueError(f"two cameras are named {camera.name!r}; rename one")
         if any(hour.tzinfo for hour in self.closed_hours or ()):
-            raise ValueError("closed_hours are in the device's own time zone; remove the offset")
+            raise ValueError(
+                'write closed_hours as ["22:00", "06:00"], in local time; remove the offset if there is one'
+            )
         return self
 
 
@@ -307,7 +313,7 @@ def read_config(
     try:
         table = tomllib.loads(read_text(path, MAX_FILE_BYTES))
         table = change({key: value for key, value in table.items() if key not in passed_over})
-        return kind.model_validate(table, context={"folder": path.absolute().parent, "running": running})
+        return kind.model_validate(table, context={"folder": path.absolute().parent, "running": running, "whole": kind})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise AisledError(f"{path} is not valid TOML: {error}; mend that line") from None
     except ValidationError as error:

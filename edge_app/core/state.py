@@ -140,7 +140,7 @@ class State:
     def _failed(self, error: Exception) -> None:
         if not self.fault:
             log.error("the state cannot be saved (%s); alerts go on from memory", error)
-        self.fault = f"the state cannot be saved ({error}); free or replace the disk"
+        self.fault = f"the state cannot be saved ({error}); check state_dir, or free or replace the disk"
         self._retry_at = time.monotonic() + RETRY_S
 
     def put(self, table: str, key: str, value: bytes) -> None:

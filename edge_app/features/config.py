@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ModelWrapValidatorHandler, ValidationError, ValidationInfo, create_model, model_validator
 
 from edge_app.core.config import Alerts, Camera, Config, Site, read_config
-from edge_app.core.sections import explain
+from edge_app.core.sections import existing, explain
 from edge_app.core.settings import In
 from edge_app.features import FEATURE_NAMES, all_features, feature_named
 
@@ -46,8 +46,11 @@ class _CheckedConfig(Config):
     @model_validator(mode="after")
     def _has_a_catalog(self, info: ValidationInfo) -> Self:
         running = (info.context or {}).get("running")
-        if self.catalog and not running and not self.catalog.exists():
-            raise ValueError(f"catalog: {self.catalog} does not exist; check the path")
+        if self.catalog and not running:
+            try:
+                existing(self.catalog)
+            except ValueError as error:
+                raise ValueError(f"catalog: {error}") from None
         for camera in self.camera:
             for task in (task for task in camera.tasks if feature_named(task).catalog == "needed" and not self.catalog):
                 fault = f"the {task} task needs `catalog`; make one with `aisled catalog build` and name it"
