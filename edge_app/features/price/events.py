@@ -22,6 +22,8 @@ class CheckedLabel(BaseModel):
     price: str | None = None
     quantity: int = 1
     cents_in_doubt: bool = False
+    whole_units: int | None = None
+    """Given in place of `price` when the cents are in doubt, so that no subscriber takes a guess for the price."""
     gtin: str | None = None
     sku: str | None = None
     name: str | None = None
@@ -30,7 +32,12 @@ class CheckedLabel(BaseModel):
 
     @property
     def shown(self) -> Price | None:
-        return Price(self.price, self.quantity, self.cents_in_doubt) if self.price else None
+        text = self.price or self.whole_units
+        return Price(str(text), self.quantity, self.cents_in_doubt) if text else None
+
+    def as_reported(self) -> "CheckedLabel":
+        """Whole units that fit can close an alert about them, but they do not show that the label is right."""
+        return self.model_copy(update={"state": "unsure"}) if self.cents_in_doubt and self.state == "right" else self
 
 
 class PriceDetails(Details):
@@ -59,7 +66,8 @@ def _note(event: Event) -> str | None:
     for label in details_of(event, PriceDetails).labels or []:
         if label.state == "missing":
             return f"No label; it should say {label.expected}" if label.expected else "No label"
-        return f"Label says {label.shown}, should be {label.expected}"
+        unread = " (cents not read)" if label.cents_in_doubt else ""
+        return f"Label says {label.shown}{unread}, should be {label.expected}"
     return None
 
 

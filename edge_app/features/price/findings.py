@@ -24,7 +24,7 @@ class PriceLabel:
     quantity: int = 1
     """How many the price buys: 2 in "2 for 5"."""
     cents_in_doubt: bool = False
-    """The cents could not be made out for sure. This is allowed only where they are under 1% of the price."""
+    """Only the whole units of `price` are sure: its cents are a guess or left off. They are under 1% of it."""
     likeliest: str | None = None
     certainty: float = 0
     """The likeliest price, even if it is in doubt, and its chance. Several looks at one label can pool these."""

@@ -206,9 +206,10 @@ class PriceTracker(Tracker):
             rivals = filter(None, map(self._prices.price, claim.rivals))
             if not claim.alone or any(verdict(price, rival) == "right" for rival in rivals):
                 state = "unsure"
+        whole_units = int(price.amount) if price and price.cents_in_doubt else None
         return CheckedLabel(
-            box=track.label.box, score=track.label.score, price=price.text if price else None,
-            quantity=price.quantity if price else 1, cents_in_doubt=bool(price and price.cents_in_doubt),
+            box=track.label.box, score=track.label.score, price=price.text if price and not whole_units else None,
+            quantity=price.quantity if price else 1, cents_in_doubt=bool(whole_units), whole_units=whole_units,
             gtin=track.coded.gtin if track.coded else None, sku=sku, name=self._prices.name(sku) if sku else None,
             expected=_text(expected), state=state,
         )  # fmt: skip
@@ -238,10 +239,10 @@ class PriceTracker(Tracker):
     def _report(self, frame: Frame, checked: dict[LabelTrack, CheckedLabel]) -> None:
         news = []
         for track, label in checked.items():
-            gist = label.price, label.quantity, label.gtin, label.sku, label.expected, label.state
-            if (label.price or label.gtin) and gist != track.reported:
+            gist = label.shown, label.gtin, label.sku, label.expected, label.state
+            if (label.shown or label.gtin) and gist != track.reported:
                 track.reported = gist
-                news.append(label)
+                news.append(label.as_reported())
         for start in range(0, len(news), LABELS_IN_AN_EVENT):
             details = PriceDetails(labels=news[start : start + LABELS_IN_AN_EVENT])
             self.book.report(PRICE.name, self.camera.name, frame, details)

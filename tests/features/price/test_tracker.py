@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -142,3 +143,25 @@ def test_a_label_that_changes_behind_a_parked_trolley_waits_until_that_has_gone(
     behind_bars[y0 - 100 : y1 + 20, x1 + 8 : x1 + 200] = (160, 40, 150)
     assert not alerts(camera.show(behind_bars, 60))
     assert [note(one) for one in alerts(camera.show(wrong, 15))] == ["Label says 4.64, should be 4.60"]
+
+
+def with_blurred_cents(store, price):
+    image, (_, top, right, bottom) = store.priced_bay({0: price}), map(int, label_box(0))
+    cents = image[top + 22 : bottom - 14, right - 39 : right - 3]
+    cents[:] = cv2.GaussianBlur(cents, (0, 0), 4.5)
+    return cv2.resize(image, None, fx=0.8, fy=0.8, interpolation=cv2.INTER_AREA)
+
+
+def test_unread_cents_give_a_subscriber_the_whole_units_but_no_price_and_no_all_clear(bay, store, catalog, tmp_path):
+    own, prices = shutil.copy(catalog, tmp_path / "own.catalog"), tmp_path / "prices.csv"
+    prices.write_text(f"sku,price\n{sku_of(0)},659.99\n")
+    update_prices(own, prices)
+    camera = bay(config={"catalog": own})
+    (opened,) = alerts(camera.show(with_blurred_cents(store, "649.49"), 25))
+    assert note(opened) == "Label says 649 (cents not read), should be 659.99"
+    assert brief(alerts(camera.show(with_blurred_cents(store, "659.49"), 25))) == ["price close restored"]
+    told = [label for one in camera.events for label in one.get("labels", []) if label["sku"] == sku_of(0)]
+    assert {(label["price"], label["whole_units"], label["state"]) for label in told} == {
+        (None, 649, "wrong"),
+        (None, 659, "unsure"),
+    }
