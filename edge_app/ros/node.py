@@ -15,6 +15,7 @@ from typing import Any
 import rclpy
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
+from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.duration import Duration
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
@@ -33,6 +34,7 @@ POSE_WAIT_S = 0.2
 ANSWER_S = 120
 """The longest wait for the daemon, which may be summing up a pass."""
 WARN_EVERY_S = 10
+KINDS = {str: "text", float: "a number", bool: "true or false"}
 
 
 def seconds_of(stamp: Any) -> float:
@@ -135,7 +137,9 @@ class AisledNode(Node):
     def __init__(self) -> None:
         super().__init__("aisled")
         self._camera, self._wait = self._setting("camera", "robot"), self._setting("wait", True)
-        self._period_s = 1 / self._setting("rate", 4.0)
+        if not (rate := self._setting("rate", 4.0)) > 0:
+            raise SystemExit(f"rate is {rate}; use a number of frames a second above 0")
+        self._period_s = 1 / rate
         self._daemon = Connection(self._setting("socket", "/run/aisled/robot.sock"))
         pose_topic, pose_type = self._setting("pose_topic", ""), self._setting("pose_type", "PoseStamped")
         frames = self._setting("map_frame", "map"), self._setting("robot_frame", "base_link")
@@ -150,7 +154,14 @@ class AisledNode(Node):
         threading.Thread(target=self._send_frames, daemon=True).start()
 
     def _setting(self, name: str, default: Any) -> Any:
-        return self.declare_parameter(name, default).value
+        """ROS types a value by its spelling, so `rate:=2` and `camera:=1` both come as integers."""
+        value, kind = (
+            self.declare_parameter(name, default, ParameterDescriptor(dynamic_typing=True)).value,
+            type(default),
+        )
+        if type(value) is not kind and (type(value) is not int or kind is bool):
+            raise SystemExit(f"{name} is {value!r}; use {KINDS[kind]}")
+        return kind(value)
 
     def _take(self, message: Any) -> None:
         self._newest.append(message)

@@ -21,7 +21,7 @@ ROS_PYTHON = Path(os.environ.get("AISLED_TEST_ROS_PYTHON", ROOT / ".venv/ros/bin
 
 
 @contextmanager
-def ros(folder, *arguments):
+def ros(folder, *arguments, stderr=None):
     environment = {
         "HOME": str(folder),
         "PYTHONPATH": str(HERE / "stand_ins"),
@@ -29,7 +29,8 @@ def ros(folder, *arguments):
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
         "ROS_DOMAIN_ID": str(os.getpid() % 100),
     }
-    with subprocess.Popen([ROS_PYTHON, *arguments], env=environment, stdout=subprocess.PIPE, text=True) as process:
+    command = [ROS_PYTHON, *arguments]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
         try:
             yield process
         finally:
@@ -57,7 +58,7 @@ def test_frames_arrive_with_the_pose_of_their_own_moment(store, broker, monkeypa
         )
         cameras = [camera("pushed", name="robot", mount="moving")]
         config = load_config(write_config(folder, cameras, broker.url, robot_socket="robot.sock"))
-        settings = {"socket": config.robot_socket, "image_topic": topic}
+        settings = {"socket": config.robot_socket, "image_topic": topic, "rate": 5}
         settings |= {} if by_tf else {"pose_topic": "where", "pose_type": pose_type}
         words = [word for key, value in settings.items() for word in ("-p", f"{key}:={value}")]
         with ros(folder, script, "--ros-args", *words) as node:
@@ -68,3 +69,14 @@ def test_frames_arrive_with_the_pose_of_their_own_moment(store, broker, monkeypa
     last = frames[-1]
     assert np.array_equal(last.image, floor)
     assert (last.pose.x, last.pose.y, last.pose.yaw) == pytest.approx((3, last.time.timestamp() % 1000, math.pi / 2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("setting", "advice"), [("rate:=0", "above 0"), ("rate:=fast", "use a number"), ("wait:=1", "use true or false")]
+)
+def test_a_bad_parameter_is_refused_with_what_to_use(tmp_path, setting, advice):
+    need(ROS_PYTHON.exists(), "a Python with rclpy; see .ci/run")
+    with ros(tmp_path, ROOT / "edge_app/ros/node.py", "--ros-args", "-p", setting, stderr=subprocess.STDOUT) as node:
+        said, _ = node.communicate(timeout=PATIENCE)
+    assert node.returncode == 1 and advice in said and "Traceback" not in said
