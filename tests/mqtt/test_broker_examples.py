@@ -1,4 +1,6 @@
+from edge_app.backup.conversation import REQUESTS
 from edge_app.features.messages import RETAINED_ROOTS
+from edge_app.hub.fleet.differences import OFFERS
 from tests.support import ROOT, Mosquitto, Subscriber, retained, until
 
 
@@ -14,6 +16,10 @@ def test_the_example_bridge_carries_alerts_up_and_commands_down(tmp_path, broker
 
 def test_the_example_bridge_carries_every_retained_topic():
     assert all(f"/+/{root}/# out" in (ROOT / "examples/bridge.conf").read_text() for root in RETAINED_ROOTS)
+
+
+def test_the_example_bridge_carries_what_a_central_hub_needs_to_look_after_a_fleet():
+    assert all(f"/+/{topic} out" in (ROOT / "examples/bridge.conf").read_text() for topic in (REQUESTS, *OFFERS))
 
 
 def test_the_example_acl_confines_a_device(tmp_path):
