@@ -1,13 +1,16 @@
 """Requests that arrive over MQTT. Each gets a reply, and none runs twice."""
 
+import base64
 import hashlib
 import json
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from functools import partial
 
+import numpy as np
 from pydantic import ValidationError
 
 from edge_app.core.alerts import new_id
@@ -56,7 +59,7 @@ class Commands:
 
     def run(self, name: str, /, **fields: object) -> Reply:
         """For a program on this board. It waits for the reply, and any thread but a worker may call it."""
-        payload = json.dumps({"id": new_id()} | fields).encode()
+        payload = json.dumps({"id": new_id()} | fields, default=_as_json).encode()
         request = _parsed(name, payload, retained=False)
         worker, handler = self._handlers.route(name, request)
         return worker.result_of(partial(self._run_once, name, request, handler))
@@ -93,6 +96,17 @@ class Commands:
         self._replies.put(key, reply := Reply(id=request.id, ok=True))
         self._state.flush()
         return reply
+
+
+def _as_json(value: object) -> object:
+    """A Python caller has a picture as bytes and a date as a date, where a command has text."""
+    if isinstance(value, bytes | bytearray):
+        return base64.b64encode(value).decode()
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise AisledError(f"a command's field cannot be a {type(value).__name__}; use text, numbers, lists or bytes")
 
 
 def _parsed(name: str, payload: bytes, retained: bool) -> Request:

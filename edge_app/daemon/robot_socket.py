@@ -4,7 +4,9 @@ A request is a line of JSON. That of a frame is followed by as many bytes as it 
 JSON in reply, and the next is not read until then, so a sender that is too fast is held up and nothing queues.
 """
 
+import errno
 import json
+import socket
 import socketserver
 import threading
 from collections.abc import Callable
@@ -80,6 +82,12 @@ def _parsed(line: bytes) -> FrameHeader | dict[str, Any]:
         raise AisledError(f"a request starts with a line of JSON of under {MOST_LINE_BYTES} bytes") from None
 
 
+def _answers(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(str(path)) != errno.ECONNREFUSED
+
+
 class RobotSocket(socketserver.ThreadingUnixStreamServer):
     """Listens from its making until `close`. Only the daemon's user and group may connect."""
 
@@ -90,7 +98,7 @@ class RobotSocket(socketserver.ThreadingUnixStreamServer):
         self.places = threading.Semaphore(MOST_CONNECTIONS)
         super().__init__(str(path), _Connection, bind_and_activate=False)
         try:
-            if path.is_socket():  # left by a daemon that was killed
+            if path.is_socket() and not _answers(path):  # left by a daemon that was killed
                 path.unlink()
             self.server_bind()
             path.chmod(OWNER_AND_GROUP)

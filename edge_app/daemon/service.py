@@ -22,7 +22,7 @@ from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.core.frames import Frame
 from edge_app.core.outbox import Outbox
-from edge_app.core.payloads import CameraState, Pose
+from edge_app.core.payloads import CameraState
 from edge_app.core.requests import PushedFrame
 from edge_app.core.sections import explain
 from edge_app.core.state import State
@@ -31,7 +31,7 @@ from edge_app.daemon.commands import Commands
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.health import HealthReporter
 from edge_app.daemon.inbox import Inbox
-from edge_app.daemon.intake import push_frame
+from edge_app.daemon.intake import pose_from, push_frame
 from edge_app.daemon.loader import EngineLoader
 from edge_app.daemon.pipeline import Pipeline
 from edge_app.daemon.replay import replay
@@ -169,7 +169,8 @@ class Daemon:
 
     def set_pose(self, x: float, y: float, yaw: float, frame: str = "map") -> None:
         """Say where the robot is now, in metres and radians. Call it at least once a second."""
-        self._pipeline.add_pose(Pose(x=x, y=y, yaw=yaw, frame=frame, time=datetime.now(UTC)), time.monotonic())
+        pose = pose_from((x, y, yaw), frame).model_copy(update={"time": datetime.now(UTC)})
+        self._pipeline.add_pose(pose, time.monotonic())
 
     def add_frame(
         self,
@@ -185,7 +186,7 @@ class Daemon:
         has analysed the frame, and says whether it was fit to be used. Without `wait` it returns at once, and each
         task takes the newest frame at its own rate.
         """
-        place = None if pose is None else dict(zip(("x", "y", "yaw"), pose, strict=False))
+        place = None if pose is None else pose_from(pose)
         try:
             about = PushedFrame.model_validate({"camera": camera, "pose": place, "time": time, "wait": wait})
         except ValidationError as error:

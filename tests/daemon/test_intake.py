@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from edge_app import AisledError, Daemon, load_config
 from edge_app.cameras.raw import ENCODINGS, RawLayout
 from edge_app.core.images import encode
+from edge_app.daemon.robot_socket import RobotSocket
 from edge_app.daemon.workers import MOST_PUSHED_FRAMES
 from edge_app.features.hazard.moving_tracker import MovingFloorTracker
 from edge_app.render.sample_store import SPILL_BOX
@@ -115,7 +116,9 @@ def test_without_waiting_a_busy_daemon_keeps_only_the_newest_frame(robot, floor)
         ({"image": b"not a picture"}, "is not a JPEG"),
         ({"image": np.zeros((99, 99, 3))}, "uint8"),
         ({"pose": (1, float("nan"), 0)}, "pose.y"),
-        ({"pose": (1, 2)}, "pose.yaw"),
+        ({"pose": (1, 2)}, "x, y and yaw"),
+        ({"pose": (1, 2, 0, 0, 0, 0, 1)}, "x, y and yaw"),
+        ({"pose": 3}, "x, y and yaw"),
         ({"time": datetime(2027, 1, 1)}, "timezone"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -123,6 +126,35 @@ def test_without_waiting_a_busy_daemon_keeps_only_the_newest_frame(robot, floor)
 def test_a_bad_frame_is_refused_with_its_cause(robot, floor, arguments, cause):
     with pytest.raises(AisledError, match=cause):
         robot.daemon.add_frame(**{"camera": "front", "image": floor()} | arguments)
+
+
+def test_a_lost_pose_is_refused_with_its_cause(robot):
+    with pytest.raises(AisledError, match=r"pose\.x.*finite"):
+        robot.daemon.set_pose(float("nan"), 0, 0)
+
+
+def test_python_may_give_buffers_dates_and_numpy_numbers(robot, floor):
+    first, second, taken = floor(), floor(), datetime(2027, 1, 10, 6, tzinfo=UTC)
+    assert robot.daemon.add_frame("front", bytearray(encode(first, ".png")))
+    pose = {"x": np.float32(1.5), "y": 2, "yaw": 0}
+    assert robot.daemon.command("add_frame", camera="front", image=encode(second, ".png"), time=taken, pose=pose)[
+        "used"
+    ]
+    assert np.array_equal([frame.image for frame in robot.frames], [first, second])
+    assert (robot.frames[1].time, robot.frames[1].pose.x) == (taken, 1.5)
+    with pytest.raises(AisledError, match="cannot be a set"):
+        robot.daemon.command("end_pass", camera={"front"})
+
+
+def test_a_dead_daemons_socket_is_taken_over_and_a_running_ones_is_not(robot):
+    with pytest.raises(AisledError, match="already in use"):
+        RobotSocket(robot.path, None, None)
+    with robot.connect() as ask:
+        assert "no alert" in ask({"command": "resolve", "alert": "a"})["error"]
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(left := robot.path.with_name("left.sock")))
+    RobotSocket(left, None, None).close()
+    assert not left.exists()
 
 
 def test_the_socket_takes_files_raw_frames_and_commands(robot, floor):
