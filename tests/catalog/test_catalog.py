@@ -121,7 +121,9 @@ def test_a_catalogue_that_cannot_be_reached_is_explained(tmp_path, embedder):
 def test_a_library_tries_again_when_the_files_rights_are_mended(tmp_path, catalog, embedder):
     shutil.copy(catalog, own := tmp_path / "a.catalog")
     library = Library(embedder, own, tmp_path / "added.catalog")
-    own.chmod(0o640)
+    changed_at = own.stat().st_ctime_ns
+    while own.stat().st_ctime_ns == changed_at:  # a file system's clock moves in steps
+        own.chmod(0o640)
     library.reload()
     assert library.version == 2
 
