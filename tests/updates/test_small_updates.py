@@ -15,6 +15,7 @@ from edge_app.daemon.engine import Engine
 from edge_app.features.hazard.task import HazardTask
 from edge_app.inference import expert as expert_file
 from edge_app.inference.manifest import SHIPPED, Manifest
+from edge_app.render.sample_store import PRICES, sku_of
 from edge_app.updates import archive, download, keys
 from edge_app.updates.contents import CATALOG
 from edge_app.updates.slots import Slots
@@ -111,8 +112,9 @@ def test_nights_of_a_store(tmp_path, chain, broker, heard, monkeypatch):
         assert "2 products in place of 12" in output and "prices-leeds.csv" in output
         assert health_of(heard, "snacks")["bundle"]["version"] == 2
     with open_catalog(in_use(snacks).catalog) as catalog:
-        listed = [str(catalog.item(sku).price) for sku in ("1001", "1005", "1002", "1006")]
-        assert listed == ["2.19", "2.50", "3.15", "None"]  # tonight's, last night's, the first catalogue's, and none
+        listed = {item.sku: item.price and str(item.price) for item, _ in catalog.items()}
+    first_catalogue = {sku_of(index): price for index, price in enumerate(PRICES)}
+    assert listed == first_catalogue | {"1001": "2.19", "1005": "2.50", "1006": None}  # tonight, last night, never
 
     chain.config("snacks", "shelf", skus=["1005", "1012"])
     with device(snacks, heard):
