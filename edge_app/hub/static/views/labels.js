@@ -22,7 +22,7 @@ function Verdict({ state }) {
 const COLUMNS = [
   ["Product", ({ name, sku, gtin }) => html`<strong>${name ?? sku ?? gtin}</strong>`],
   ["Place", (row) => dotted(!onlyStore() && row.store, spotOf(row) || dotted(row.device, row.camera))],
-  ["Label says", ({ price }) => price ?? "not read"],
+  ["Label says", ({ price, state }) => price ?? (state === "wrong" ? "cents not read" : "not read")],
   ["Should say", ({ expected }) => expected ?? "not known"],
   ["Check", Verdict],
   ["Read", ({ time }) => ago(time)],
