@@ -112,6 +112,7 @@ class Subscriber:
     def __exit__(self, *_):
         self.client.disconnect()
         self.client.loop_stop()
+        self.client._reset_sockets()  # or the garbage collector finds paho's wake-up pair open, in some later test
 
     def payloads(self, pattern):
         return [

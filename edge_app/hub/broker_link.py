@@ -102,5 +102,4 @@ class BrokerLink:
         self._stopping = True
         self._client.disconnect()
         await asyncio.to_thread(self._client.loop_stop)
-        self._client.on_connect = self._client.on_disconnect = self._client.on_message = None
-        self._client.on_connect_fail = None
+        self._client.close()  # on the loop, so that nothing publishes meanwhile

@@ -74,6 +74,18 @@ class Client(paho.Client):
         finally:
             self._tls.verify_flags &= ~NO_CHECK_TIME
 
+    def loop_stop(self) -> MQTTErrorCode:
+        """paho's own looks at its thread twice, and raises if that ends in between."""
+        self._thread_terminate = True
+        if thread := self._thread:
+            thread.join()
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
+
+    def close(self) -> None:
+        """Stop for good. paho would leave the pair of sockets that wakes its thread to the garbage collector."""
+        self.loop_stop()
+        self._reset_sockets()
+
 
 def _log_in_locally(client: paho.Client, _data: object, _socket: object) -> None:
     """Runs between the connection and its greeting, by when an embedded broker has written its new password."""
@@ -114,4 +126,4 @@ def connected_client(
         yield client
     finally:
         client.disconnect()
-        client.loop_stop()
+        client.close()

@@ -288,6 +288,6 @@ class Link(threading.Thread):
         elif isinstance(connection := client.socket(), socket.socket):
             with suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
-        client.loop_stop()
-        # The callbacks hold the session, and with it the client's sockets, in a cycle.
+        client.close()
+        # The callbacks hold the session, and with it the unconfirmed messages, in a cycle.
         client.on_connect = client.on_disconnect = client.on_publish = client.on_message = None

@@ -88,7 +88,8 @@ def test_a_guests_will_is_no_command_and_its_id_evicts_nobody(port, owner):
     owner.catch_up()
     assert heard.get(timeout=PATIENCE) == "message" and not owner.payloads("commands/+")
     hub.disconnect()
-    hub.loop_stop()
+    hub.close()
+    guest._reset_sockets()
 
 
 @pytest.mark.parametrize("start", [b"\x10", GREETING + b"\x30", GREETING + b"\x82"], ids=["connect", "publish", "sub"])
