@@ -24,7 +24,7 @@ from edge_app.core.message_size import MOST_BYTES, fitted
 from edge_app.core.outbox import SEQ_BLOCK, Outbox
 from edge_app.core.requests import Reply
 from edge_app.features.messages import RETAINED_ROOTS
-from edge_app.mqtt.client import KEEPALIVE_S, new_client
+from edge_app.mqtt.client import KEEPALIVE_S, Client, new_client
 
 log = logging.getLogger(__name__)
 MOST_EVENTS_IN_FLIGHT = 16
@@ -51,7 +51,7 @@ TWIN_S = 35
 class Session:
     """One connection, and what has been sent on it but not confirmed."""
 
-    client: paho.Client
+    client: Client
     prefix: str
     heard: float = field(default_factory=time.monotonic)
     started: float = field(default_factory=time.monotonic)
