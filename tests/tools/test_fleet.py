@@ -10,6 +10,7 @@ import tomli_w
 from edge_app import load_config
 from edge_app.cli.demo import free_port
 from edge_app.render.sample_store import SPILL_BOX
+from edge_app.updates import keys
 from edge_app.updates.archive import read_contents
 from edge_app.updates.parts import Part
 from tests.support import (
@@ -99,6 +100,27 @@ def test_delivery_to_a_card(tmp_path, fleet):
     assert "name one" in tools("deliver", table, out, "--card", tmp_path / "card", ok=False).stderr
     tools("deliver", table, out, "--card", tmp_path / "card", "--device", "aisle-8")
     assert load_config(tmp_path / "card/etc/aisled/aisled.toml").device == "aisle-8"
+    tools("deliver", table, out, "--card", tmp_path / "card", "--device", "aisle-7", "--target", "/opt/store/aisled")
+    assert load_config(tmp_path / "card/opt/store/aisled/aisled.toml").device == "aisle-7"
+    mistyped = ["--device", "aisle-8", "--device", "aisle-9"]
+    assert "no device aisle-9" in tools("deliver", table, out, "--card", tmp_path / "card", *mistyped, ok=False).stderr
+
+
+def test_provisioning_again_with_no_key_keeps_the_trusted_ones(tmp_path, fleet, trusted):
+    table, out, _, provision = fleet
+    keyless, other = provision[: provision.index("--key")], tmp_path / "other.key"
+
+    def keys_of(device):
+        return load_config(out / "devices/leeds" / device / "aisled.toml").trusted_keys
+
+    table.write_text(f"{table.read_text()}\nleeds;aisle-9;;;;;")
+    tools(*keyless)
+    assert keys_of("aisle-7") == keys_of("aisle-9") == trusted
+    keys.new_key(other)
+    table.write_text(table.read_text().replace("leeds;aisle-8;;;;;\n", ""))  # its folder stays, with the old key
+    tools(*keyless, "--key", other)
+    tools(*keyless)
+    assert keys_of("aisle-7") == keys_of("aisle-9") == [keys.public_line(keys.load_key(other))]
 
 
 def test_delivery_over_ssh(tmp_path, fleet):

@@ -26,7 +26,7 @@ timeout_option = click.option(
 @click.option("--trusted-network", is_flag=True, help="Allow mqtt://, which sends the logins in clear text.")
 @click.option("--hub", metavar="URL", help="https://host:port, to write a hub's config and certificate too.")
 @click.option("--database", metavar="URL", help="postgresql://user@host/name, for that hub. Default: SQLite.")
-@click.option("--key", type=PATH, multiple=True, help="A bundle signing key that the devices will trust.")
+@click.option("--key", type=PATH, multiple=True, help="A signing key that the devices will trust. Default: as before.")
 @click.option("--catalog", type=PATH, help="The first catalogue, for devices that need one.")
 def provision(
     table: Path, hints: Hints, output: Path, key: tuple[Path, ...], catalog: Path | None, **addresses: Any
@@ -71,8 +71,10 @@ def deliver(
     from tools.fleet.plan import read_devices
 
     devices = [one for one in read_devices(table, hints) if not only or one.name in only or one.key in only]
-    if not devices or (card and len(devices) > 1):
-        raise AisledError(f"{len(devices)} devices match; name one with --device")
+    if unknown := set(only) - {name for one in devices for name in (one.name, one.key)}:
+        raise AisledError(f"{table} lists no device {', '.join(sorted(unknown))}; check the name, or add a row for it")
+    if card and len(devices) > 1:
+        raise AisledError(f"{len(devices)} devices match; name one with --device, as store/device if need be")
     failed = False
     for device in devices:
         files = folder / "devices" / device.key
@@ -80,7 +82,7 @@ def deliver(
             if not (files / "aisled.toml").exists():
                 raise AisledError(f"{files} has no config; run `provision` first")
             if card:
-                onto_card(files, card)
+                onto_card(files, card, target)
             elif "host" in device.settings:
                 over_ssh(files, device.settings["host"], ssh_config, target)
             else:

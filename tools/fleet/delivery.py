@@ -36,9 +36,9 @@ def over_ssh(folder: Path, host: str, ssh_config: Path | None, target: str = ETC
         raise AisledError(f"{cause}; check that `ssh {host} sudo true` works with no prompt")
 
 
-def onto_card(folder: Path, root: Path) -> None:
+def onto_card(folder: Path, root: Path, target: str = ETC) -> None:
     if not (root / "etc").is_dir():
         raise AisledError(f"{root} has no etc folder; give the card's second partition, usually named rootfs")
-    (target := root / ETC.lstrip("/")).mkdir(0o750, exist_ok=True)
+    (place := root / target.lstrip("/")).mkdir(0o750, parents=True, exist_ok=True)
     for path in sorted(folder.iterdir(), key=lambda path: path.name == "aisled.toml"):
-        replace_file(target / path.name, path.read_bytes(), 0o640)
+        replace_file(place / path.name, path.read_bytes(), 0o640)

@@ -107,6 +107,12 @@ def _read_table(path: Path) -> dict[str, Any]:
         raise AisledError(f"{path} is not valid TOML: {error}; mend that line") from None
 
 
+def _earlier_keys(output: Path) -> list[str]:
+    """Those of the latest run. A device that has since left the list may still name a key that was given up."""
+    latest = max(output.glob("devices/*/*/aisled.toml"), key=lambda config: config.stat().st_mtime_ns, default=None)
+    return list(_read_table(latest).get("trusted_keys", [])) if latest else []
+
+
 def _broker_trust(output: Path, servers: Servers) -> tuple[Authority | None, bytes | None]:
     """The authority that certifies the broker if that is ours, and the certificate that its clients trust."""
     if servers.ca or servers.public_ca:
@@ -163,6 +169,7 @@ def write_fleet(devices: list[Device], output: Path, servers: Servers, keys: lis
     output.mkdir(0o700, parents=True, exist_ok=True)
     authority, trusted_certificate = _broker_trust(output, servers) if broker.address[2] else (None, None)
     folders = _Folders(servers, trusted_certificate)
+    keys = keys or _earlier_keys(output)  # with none, the devices would refuse every update
     for device in devices:
         folder, table = output / "devices" / device.key, device.table() | {"trusted_keys": keys}
         tasks = {task for camera in device.cameras for task in camera["tasks"]}
