@@ -74,6 +74,8 @@ def back_up(site: Site, path: Path) -> int:
         raise AisledError(f"{record} does not exist; give the hub's config with --config")
     if path.resolve() == record.resolve():
         raise AisledError(f"{path} is the hub's own database; choose another name")
+    if path.is_dir() or not path.parent.is_dir():
+        raise AisledError(f"{path} cannot be written; name a file in a folder that exists")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch, hub_database(site) as source:
         with closing(Database(None, Path(scratch))) as target:
             count = _transfer(source, target)

@@ -81,6 +81,8 @@ def test_a_released_history_restores_and_a_damaged_file_changes_nothing(tmp_path
     with opened(tmp_path, database) as db:
         assert len(db.read_now(all_rows)["alerts"]) == 8
     assert "does not exist" in command(tmp_path / "elsewhere", {}, "backup", file, ok=False)
+    for nowhere in (tmp_path / "missing" / "hub.backup", tmp_path):
+        assert f"{nowhere} cannot be written" in command(tmp_path, database, "backup", nowhere, ok=False)
 
 
 STATES = st.dictionaries(
