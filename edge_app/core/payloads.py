@@ -202,6 +202,8 @@ class Needs(Payload):
     skus: list[str] = []
     bays: list[str] = []
     """Whose planned products it wants. `*` stands for all, since a robot may pass any."""
+    planned: list[str] = []
+    """The SKUs of those bays in the planogram that it has now, which it keeps if a bundle brings none."""
 
 
 Base64Text = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$")]

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
+from edge_app.core.files import stamp_of
 from edge_app.core.payloads import BundleHealth, Update
+from edge_app.core.planogram import read_planogram
 from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.pipeline import Pipeline
@@ -18,7 +20,7 @@ from edge_app.inference.bundle import Bundle
 from edge_app.updates.assembly import Assembly, assembling
 from edge_app.updates.download import NotHeld, NotYet
 from edge_app.updates.known_answers import check_answers
-from edge_app.updates.needs import needs_of
+from edge_app.updates.needs import announcement, needs_of, planned
 from edge_app.updates.slots import Selection, Slots
 
 log = logging.getLogger(__name__)
@@ -70,6 +72,8 @@ class Updater(threading.Thread):
         super().__init__(name="updates", daemon=True)
         self._config, self._slots, self._load, self._stopping = config, Slots(config), load, stopping
         self.needs = needs_of(config)
+        self._announced: object = None
+        """The planogram's file and stamp when its SKUs were last announced."""
         self._wanted: Update | None = None
         self._in_use = self._followed = 0
         """The version that runs, and the active one when it was loaded. They differ if that one did not load."""
@@ -128,6 +132,7 @@ class Updater(threading.Thread):
             try:
                 self._judge_trial()
                 self._follow()
+                self._announce_planned()
             except (AisledError, OSError) as error:
                 log.error("updating failed: %s", error)
                 self._stopping.wait(RETRY_S)
@@ -169,6 +174,16 @@ class Updater(threading.Thread):
         if self._trial:  # failures up to now were the old bundle's
             self._trial = Trial(time.monotonic(), self._errors(failing), failing)
         log.info("bundle %d is in use", self._in_use)
+
+    def _announce_planned(self) -> None:
+        """A bundle with no planogram leaves ours in use, and its sender must still send those products' pictures."""
+        path = self._pipeline.engine.planogram.path
+        if not (self.needs.bays and path) or (file := (path, stamp_of(path))) == self._announced:
+            return
+        self._announced = file
+        with suppress(AisledError):  # `health` has a planogram's faults
+            needs = self.needs.model_copy(update={"planned": sorted(planned(self.needs, read_planogram(path)))})
+            self._pipeline.journal.outbox.retain("needs", announcement(needs))
 
     def _outgrown_selection(self) -> Selection | None:
         """That of the catalogue in use, if it was put together for other cameras than there are now."""

@@ -41,6 +41,7 @@ def joined(devices: Collection[Needs]) -> Needs:
         categories=sorted({category for one in devices for category in one.categories}),
         skus=sorted({sku for one in devices for sku in one.skus}),
         bays=sorted({bay for one in devices for bay in one.bays}),
+        planned=sorted({sku for one in devices for sku in one.planned}),
     )
 
 
@@ -49,13 +50,17 @@ def announcement(needs: Needs) -> bytes:
     return payload if len(payload) <= MAX_BYTES else ALL.encode()
 
 
+def planned(needs: Needs, planogram: Planogram) -> set[str]:
+    """The SKUs that are planned for a device's bays."""
+    bays = [planogram.find(name) for name in (planogram.bays if EVERY_BAY in needs.bays else needs.bays)]
+    return {sku for bay in bays if bay for sku in bay.skus}
+
+
 def pictured(needs: Needs, categories: Mapping[str, str | None], planogram: Planogram | None) -> set[str]:
     """The SKUs whose pictures are needed. `categories` has the category of each SKU of a catalogue."""
     if needs.all_pictures:
         return set(categories)
-    planogram = planogram or Planogram()
-    bays = [planogram.find(name) for name in (planogram.bays if EVERY_BAY in needs.bays else needs.bays)]
-    wanted = set(needs.skus).union(*(bay.skus for bay in bays if bay))
+    wanted = set(needs.skus).union(planned(needs, planogram) if planogram else needs.planned)
     if needs.categories:
         scope = Scope(frozenset(needs.categories))
         held = {category for category in set(categories.values()) if scope.holds(Item("", category=category))}

@@ -126,6 +126,18 @@ def test_nights_of_a_store(tmp_path, chain, broker, heard, monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_bundle_with_no_planogram_brings_the_pictures_that_the_devices_own_calls_for(tmp_path, chain, heard):
+    (plan := tmp_path / "plan.csv").write_text("bay,shelf,position,sku,facings\nA1,1,1,1001,3\nA2,1,1,1002,3\n")
+    config = chain.config("aisle-7", "shelf", skus=["1005"], bay="A1")
+    config.write_text(f'planogram = "{plan}"\n{config.read_text()}')
+    with device(config, heard):
+        until(lambda: heard.json("needs")[-1]["planned"] == ["1001"])
+        assert chain.update()["aisle-7"] == "updated" and pictured(config) == {"1001", "1005"}
+        plan.write_text("bay,shelf,position,sku,facings\nA1,1,1,1003,3\nA1,1,2,1004,3\n")
+        until(lambda: heard.json("needs")[-1]["planned"] == ["1003", "1004"])
+
+
+@pytest.mark.slow
 def test_a_bundle_that_failed_on_a_full_disk_is_taken_once_there_is_room(chain, heard, monkeypatch):
     monkeypatch.setattr(updater, "RETRY_S", 0.3)
     full, usage = chain.config("full", "barcode"), shutil.disk_usage
