@@ -127,6 +127,11 @@ def _fill(connection: Connection, size: float) -> None:
         upsert(connection, tables.terms, words)
 
 
+def _settle(connection: Connection) -> None:
+    """What PostgreSQL has long done by itself to a record of this age, and would otherwise do during the timing."""
+    connection.execution_options(isolation_level="AUTOCOMMIT").execute(text("VACUUM ANALYZE"))
+
+
 def _questions() -> Iterator[tuple[str, dict[str, Any]]]:
     def ago(days: float) -> str:
         return datetime.fromtimestamp(time.time() - days * DAY_S, UTC).isoformat(timespec="minutes")
@@ -179,7 +184,8 @@ def _run(folder: Path, size: float, url: str | None) -> Rows:
     if url or not (folder / FILE).exists():
         with closing(Database(url, folder)) as db:
             db.write_now(_fill, size)
-            db.write_now(lambda connection: connection.execute(text("ANALYZE")) if url else None)
+            if url:
+                db.read_now(_settle)
     with tempfile.TemporaryDirectory() as scratch, mosquitto(Path(scratch)) as broker:
         settings = {"store": "s", "state_dir": folder, "mqtt": broker, "dashboard": {"port": 0, "database": url}}
         with run_dashboard(Site.model_validate(settings)) as address:

@@ -27,6 +27,8 @@ DEALT_WITH = ("cleaned", "resolved", "restocked")
 LONGEST_SUMMARY_DAYS = 3700
 NEWEST_ROWS = 3000
 """A search reads this many, in a few hundredths of a second, before it turns to the indexes."""
+MOST_LISTED = 2000
+"""Up to this many matching terms are spelt out in the query. Only then can PostgreSQL tell how common they are."""
 NARROW = ("sku", "zone", "device")
 NARROWEST_FIRST = (*NARROW, "reason", "camera", "type", "store")
 """The columns that head an index, by how few alerts share a value."""
@@ -75,9 +77,10 @@ def _with_the_words(connection: Connection, query: Query, filters: Filters, type
     for field in SEARCHED:
         values = select(terms.c.value).where(terms.c.field == field, terms.c.type.in_(types))
         values = values.where(terms.c.folded.contains(words, autoescape=True), *filters.equal(terms, "store"))
-        if connection.scalar(values.limit(1)) is not None:
+        if listed := connection.scalars(values.limit(MOST_LISTED + 1)).all():
             index = None if _narrowest(filters) in NARROW or filters.state == "open" else field
-            older = _filtered(query.where(alerts.c[field].in_(values)), filters, index)
+            wanted = values if len(listed) > MOST_LISTED else sorted(set(listed))
+            older = _filtered(query.where(alerts.c[field].in_(wanted)), filters, index)
             found += [(opened, number) for opened, number in connection.execute(older.limit(count))]
     return found
 

@@ -9,12 +9,25 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from edge_app.core.images import read_image
+from edge_app.hub.record import history
 from tests.hub.record.store import Device, at, event, health, hub, picture, seconds
 from tests.support import until
 
 MARKUP = "=1+1<img src=x onerror=alert(1)>"
 HOUR = 3600
 SLIP = datetime(2026, 7, 3, 14, 10, tzinfo=ZoneInfo("Europe/London")).timestamp()
+
+
+@pytest.mark.parametrize("most_listed", [1, 100], ids=["many terms", "few terms"])
+def test_words_are_found_beyond_the_newest_alerts(tmp_path, broker, heard, database, monkeypatch, most_listed):
+    monkeypatch.setattr(history, "NEWEST_ROWS", 2)
+    monkeypatch.setattr(history, "MOST_LISTED", most_listed)
+    with hub(tmp_path, broker, database) as reader:
+        for number, zone in enumerate(["Dairy 1", "Bakery", "Dairy 2", "Dairy 3", "Tills", "Tills"]):
+            opened = at(SLIP + number * HOUR)
+            heard.send("events/floor/hazard", event(f"a{number}", zone=zone, opened=opened, time=opened))
+        until(lambda: len(reader.alerts()) == 6)
+        assert [row["alert"] for row in reader.alerts(q="dairy")] == ["a3", "a2", "a0"]
 
 
 def test_history_is_filtered_paged_and_exported(tmp_path, broker, heard, database):
