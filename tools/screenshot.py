@@ -21,9 +21,10 @@ TARGET = Path(__file__).parents[1] / "docs" / "dashboard.png"
 HEIGHT, DESKTOP_WIDTH, PHONE_WIDTH, FRAME_PX = 860, 1180, 390, 8
 FRAME_GREY = 60
 ALL_ON_SHOW = """() => [...document.images].every((image) => image.naturalWidth)
-    && ["Spill on the floor", "To refill", "Dates to check"].every((text) => document.body.innerText.includes(text))"""
+    && ["Spill on the floor", "To refill", "Prices to check", "Dates to check"]
+        .every((text) => document.body.innerText.includes(text))"""
 PATIENCE_MS = 200_000
-"""The demo's films loop every 45 s, and the second time round all three show together."""
+"""The demo's films loop every 45 s, so it may take a second round until all four show together."""
 
 
 def _framed(page: Page) -> Image:
