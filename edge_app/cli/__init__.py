@@ -64,7 +64,9 @@ def analyzer_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_analyzer(tasks: Sequence[str], use_expert: bool, **options: Any) -> "Analyzer":
     from edge_app.api import Analyzer
+    from edge_app.core.heap import reuse_large_blocks
 
+    reuse_large_blocks()
     analyzer = Analyzer(expert=use_expert, **options)
     if any(feature_named(task).uses_expert for task in tasks):
         note_missing_expert(analyzer.resources.expert_loader)

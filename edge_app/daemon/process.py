@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from edge_app.backup.take_up import take_up
+from edge_app.core import heap
 from edge_app.core.errors import AisledError
 from edge_app.daemon import system
 from edge_app.daemon.service import HUNG_S, Daemon
@@ -25,12 +26,12 @@ GIVE_UP_S = 120
 def serve(file: ConfigFile) -> None:
     """Run until SIGTERM or SIGINT. SIGHUP loads the config again, and a bad one leaves the old in force."""
     signals: list[int] = []
-    system.keep_the_heap_small()
+    heap.keep_the_heap_small()
     daemon, last_good = _newest_daemon(file), None
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
     while True:
-        system.return_memory()
+        heap.return_memory()
         with daemon:
             system.notify_systemd("READY=1")
             again = _supervise(daemon, file, signals)
@@ -40,7 +41,7 @@ def serve(file: ConfigFile) -> None:
         if not (last_good and daemon.settings.on_trial):
             last_good = daemon.config, daemon.settings.origin
         del daemon
-        system.return_memory()
+        heap.return_memory()
         try:
             daemon = _newest_daemon(file)
             log.info("the config is reloaded")

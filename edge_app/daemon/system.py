@@ -1,17 +1,9 @@
 """What the daemon asks of, and tells, the operating system."""
 
-import ctypes
-import gc
 import os
 import socket
 from contextlib import suppress
 from pathlib import Path
-
-_LIBC = ctypes.CDLL(None)
-M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
-"""From glibc's headers."""
-OFF_HEAP_BYTES = 2**20
-"""A block of this size is a frame, and goes straight back to the system when it is freed."""
 
 
 def temperature_c() -> float | None:
@@ -30,20 +22,6 @@ def notify_systemd(message: str) -> None:
 
 def watchdog_seconds() -> float | None:
     return int(os.environ["WATCHDOG_USEC"]) / 1e6 if "WATCHDOG_USEC" in os.environ else None
-
-
-def keep_the_heap_small() -> None:
-    """By default glibc keeps a heap for each thread, and after a few frames puts them there too, leaving holes."""
-    if hasattr(_LIBC, "mallopt"):
-        _LIBC.mallopt(M_ARENA_MAX, 1)
-        _LIBC.mallopt(M_MMAP_THRESHOLD, OFF_HEAP_BYTES)
-
-
-def return_memory() -> None:
-    """After models are replaced. A daemon makes few objects, so Python's own collection could be hours away."""
-    gc.collect()
-    if hasattr(_LIBC, "malloc_trim"):
-        _LIBC.malloc_trim(0)
 
 
 def has_memory_controller(cgroups: Path = Path("/sys/fs/cgroup")) -> bool | None:

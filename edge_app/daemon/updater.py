@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from edge_app.core import heap
 from edge_app.core.config import Config
 from edge_app.core.errors import AisledError
 from edge_app.core.files import stamp_of
 from edge_app.core.payloads import BundleHealth, Update
 from edge_app.core.planogram import read_planogram
-from edge_app.daemon import system
 from edge_app.daemon.engine import Engine
 from edge_app.daemon.pipeline import Pipeline
 from edge_app.daemon.runner import Runner
@@ -170,7 +170,7 @@ class Updater(threading.Thread):
     def _switch(self) -> None:
         failing = tuple(runner for runner in self._pipeline.runners if runner.status.failure)
         self._pipeline.switch(self._active_engine())
-        system.return_memory()
+        heap.return_memory()
         if self._trial:  # failures up to now were the old bundle's
             self._trial = Trial(time.monotonic(), self._errors(failing), failing)
         log.info("bundle %d is in use", self._in_use)
