@@ -87,6 +87,8 @@ class FixedTrack(Track):
 
     is_new: bool = False
     """Whether the camera saw its place without it."""
+    compared: bool = False
+    """Whether its score has been compared with that of the floor that lay there."""
     vouched: bool = False
     """Whether the expert found it, so that the quick model cannot drop it."""
     logits: list[float] = field(default_factory=list)
@@ -148,18 +150,33 @@ class FixedFloorTracker(FloorTracker[FixedTrack]):
         self._areas = scene.areas if scene.view == "trusted" else WHOLE_FRAME
         watched = self.watched(frame, self._areas)
         held = [track.mark.box for track in self.tracks if track.is_new and track.cleared_until is None]
+        search.picture.see(frame.medium, held)
+        # Those that may open an alert now are weighed before the search, which takes several looks.
+        known = list(self.tracks)
+        suspects = self._in_order(known, frame, step_s, search)
+        ripe = [track for track in suspects[:MOST_SUSPECTS_A_FRAME] if self._is_ripe(track, step_s)]
+        for track in ripe:
+            self._weigh(track, frame, step_s, search, watched)
         alerted = [track.mark.box for track in self.tracks if track.alert]
-        for sighting in search.sightings(frame, watched, held, alerted):
+        for sighting in search.sightings(frame, watched, alerted):
             self._take_up(sighting, frame, search)
         for sighting in self._found_by_expert(frame, search, watched):
             self._take_up(sighting, frame, search, vouched=True)
-        suspects = [
-            track for track in self.tracks if not track.alert and self._lies_still(track, frame, step_s, search)
-        ]
-        for track in sorted(suspects, key=lambda track: (not track.is_new, -track.first_logit))[:MOST_SUSPECTS_A_FRAME]:
+        suspects += self._in_order([track for track in self.tracks if track not in known], frame, step_s, search)
+        others = sorted((track for track in suspects if track not in ripe), key=_urgency)
+        for track in others[: MOST_SUSPECTS_A_FRAME - len(ripe)]:
             self._weigh(track, frame, step_s, search, watched)
         for track in [track for track in self.tracks if track.alert]:
             self._check(track, scene, step_s)
+
+    def _in_order(self, tracks: list[FixedTrack], frame: Frame, step_s: float, search: FloorSearch) -> list[FixedTrack]:
+        """The suspects among the tracks that can be weighed in this frame, the most urgent first."""
+        still = [track for track in tracks if not track.alert and self._lies_still(track, frame, step_s, search)]
+        return sorted(still, key=_urgency)
+
+    def _is_ripe(self, track: FixedTrack, more_s: float = 0) -> bool:
+        """Whether it has lain still for long enough to be judged, or will have after that time."""
+        return track.still_s + more_s >= self.settings.hazard_after_s
 
     def _search_for(self, scene: Scene) -> FloorSearch:
         """The picture of the floor starts afresh when the view or the frame's size changes."""
@@ -240,15 +257,18 @@ class FixedFloorTracker(FloorTracker[FixedTrack]):
         box = track.mark.box
         if not track.second_look:
             if not track.is_new and len(track.logits) < SETTLING_LOOKS and search.picture.is_new(box):
-                track.is_new, track.logits = True, []
+                track.is_new, track.compared, track.logits = True, False, []
             zoom = ZOOMS[len(track.logits) % len(ZOOMS)]
             close = self.task.map(frame.image, window_around(box, frame.size_wh, zoom=zoom))
             track.logits.append(float(close.within(close.hazard, box).max()) - self._doubt(track, close))
             track.still_s += step_s
-            ripe = track.still_s >= self.settings.hazard_after_s
-            if ripe and track.is_new and self._scored_as_high_before(box, close, search.picture):
-                lesser_doubt, track.is_new = self._doubt(track, close), False
-                track.logits = [one + lesser_doubt - self._doubt(track, close) for one in track.logits]
+            ripe = self._is_ripe(track)
+            # A frame or two ahead of the verdict, so that the alert does not wait for this look.
+            if track.is_new and not track.compared and self._is_ripe(track, 2 * step_s):
+                track.compared = True
+                if self._scored_as_high_before(box, close, search.picture):
+                    lesser_doubt, track.is_new = self._doubt(track, close), False
+                    track.logits = [one + lesser_doubt - self._doubt(track, close) for one in track.logits]
             least = self.task.worth_a_look_if_new if track.is_new else self.task.worth_a_look
             if median(track.logits) < least - (0 if ripe else SWING_LOGITS) and not track.vouched:
                 track.cleared_until = frame.clock + track.cleared_s
@@ -345,6 +365,10 @@ class FixedFloorTracker(FloorTracker[FixedTrack]):
             track.clean_s += step_s
             if track.clean_s >= self.settings.clean_after_s:
                 self.close_alert(track, "cleaned", frame)
+
+
+def _urgency(track: FixedTrack) -> tuple[bool, float]:
+    return not track.is_new, -track.first_logit
 
 
 def _full_mark(frame: Frame, box: Box, picture: FloorPicture | None) -> Mark:

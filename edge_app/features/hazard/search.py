@@ -37,9 +37,8 @@ class FloorSearch:
         self._first_sweep, self._stirred = True, False
         self._whole_at = self._tile_at = -math.inf
 
-    def sightings(self, frame: Frame, watched: Array, held: list[Box], alerted: list[Box]) -> Iterator[Sighting]:
-        """What may be a hazard in this frame. `held` are places whose floor the picture must not forget."""
-        self.picture.see(frame.medium, held)
+    def sightings(self, frame: Frame, watched: Array, alerted: list[Box]) -> Iterator[Sighting]:
+        """What may be a hazard in this frame, which the floor's picture has just seen."""
         for box in alerted:
             self.picture.put_off(box)
         for change in self.picture.changes_at_rest(watched)[:MOST_CHANGES_A_FRAME]:

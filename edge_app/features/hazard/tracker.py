@@ -1,6 +1,7 @@
 """What the hazard trackers of fixed and of moving cameras share."""
 
 import math
+import time
 from abc import abstractmethod
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ PATCH_MARGIN = 0.2
 """A mark's patch takes in this share of its size on each side, so that it holds floor to compare with."""
 EXPERT_PATIENCE_S = 10
 """A hazard waits no longer for a busy expert. The quick model then decides alone."""
+HEAD_START_S = 0.002
+"""After an alert opens, the threads that send it get Python's lock and the cores to themselves for this long."""
 
 Setup = TrackerSetup[HazardTask, HazardSettings]
 
@@ -133,6 +136,7 @@ class FloorTracker(Tracker, Generic[TrackT]):
         if sum(bool(other.alert) for other in self.tracks) < MOST_OPEN:
             picture = self._snapshot(frame, track.mark.box)
             track.alert = self.book.open(HAZARD, self.camera.name, frame, details, picture, track.mark)
+            time.sleep(HEAD_START_S)
 
     def revise_alert(self, track: Track, frame: Frame, details: HazardDetails) -> None:
         assert track.alert

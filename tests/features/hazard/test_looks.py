@@ -106,3 +106,16 @@ def test_a_snapshot_blurs_a_shopper_and_keeps_the_spill_sharp(rig, store, mount)
     blurred, sharp = (abs(cv2.Laplacian(cv2.blur(picture, (3, 3)), cv2.CV_32F)).max(2) for picture in pictures)
     assert on_shopper.sum() > 1000 and blurred[on_shopper].mean() < sharp[on_shopper].mean() / 2
     assert blurred[on_spill].mean() > 0.8 * sharp[on_spill].mean()
+
+
+def test_the_frame_that_opens_an_alert_waits_for_one_look_at_the_spill_and_one_for_its_picture(rig, store, monkeypatch):
+    floor, looks, at_opening = rig("hazard"), [], []
+    floor.show(store.floor(), 3)
+    task, open_alert = floor.engine.tasks["floor"]["hazard"], floor.book.open
+    look = task.map
+    monkeypatch.setattr(task, "map", lambda *arguments: looks.append(floor.clock) or look(*arguments))
+    monkeypatch.setattr(
+        floor.book, "open", lambda *given: at_opening.append(looks.count(floor.clock)) or open_alert(*given)
+    )
+    assert brief(floor.show(store.floor(SPILL_BOX), 8)) == ["hazard open"]
+    assert at_opening == [2]
