@@ -32,6 +32,8 @@ class BrokerLink:
         self._bytes_in = self._bytes_out = 0
         self._wake, self._woken, self._stopping = asyncio.Event(), False, False
         self._refusal: str | None = None
+        self._awaited: int | None = None
+        """The id of a new session's subscription, until the broker has answered it."""
         # Under a lasting name, the broker keeps the routine events that come while the hub is down.
         if not (name := site.state_dir / "dashboard.id").exists():
             name.write_text(f"aisled-{uuid.uuid4().hex[:12]}")
@@ -53,13 +55,21 @@ class BrokerLink:
             self._woken = True
             self._loop.call_soon_threadsafe(self._wake.set)
 
-    def _connected(self, reason: paho.ReasonCode) -> None:
+    def _connected(self, reason: paho.ReasonCode, resumed: bool) -> None:
+        """A new session hears nothing until the broker has taken its subscriptions, so only then does it count."""
         self._refusal = str(reason) if reason.is_failure else None
         if isinstance(connection := self._client.socket(), socket.socket):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         prefix = f"aisled/{self._site.store or '+'}/+/"
-        self._client.subscribe([(prefix + topic, qos) for topic, qos in self.topics.items()])
-        self._post((not reason.is_failure, self._refusal))
+        _, request = self._client.subscribe([(prefix + topic, qos) for topic, qos in self.topics.items()])
+        self._awaited = None if resumed or reason.is_failure else request
+        if self._awaited is None:
+            self._post((not reason.is_failure, self._refusal))
+
+    def _subscribed(self, request: int) -> None:
+        if request == self._awaited:
+            self._awaited = None
+            self._post((True, None))
 
     def _heard(self, _client: paho.Client, _data: object, message: paho.MQTTMessage) -> None:
         while self._bytes_in - self._bytes_out > MOST_WAITING_BYTES and not self._stopping:
@@ -75,7 +85,8 @@ class BrokerLink:
     ) -> None:
         """`on_link` hears whether there is a connection, and why not. Messages wait while `hold_back` says so."""
         client = self._client
-        client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
+        client.on_connect = lambda _client, _data, flags, reason, _: self._connected(reason, flags.session_present)
+        client.on_subscribe = lambda _client, _data, request, _reasons, _: self._subscribed(request)
         client.on_disconnect = lambda *_: self._post((False, self._refusal))
         client.on_connect_fail = lambda *_: self._post((False, client.failure))
         client.on_message, client.suppress_exceptions = self._heard, True
