@@ -114,9 +114,8 @@ def describe(event: Event) -> str:
         return f"stock {event.state}: {shelf.stock[0].name} is {event.cause} in bay {shelf.bay}, shelf {shelf.shelf}"
     if shelf.stock:
         others = [f"{row.name} {row.state}" for row in shelf.stock if row.state != "ok"]
-        return (
-            f"stock: {len(shelf.stock) - len(others)} ok; {', '.join(others)}; compliance {shelf.compliance or 0:.0%}"
-        )
+        states = ", ".join([f"{len(shelf.stock) - len(others)} ok", *others])
+        return f"stock: {states}; compliance {shelf.compliance or 0:.0%}"
     if shelf.products is not None:
         names = sorted({product.name for product in shelf.products if product.name})
         return f"shelf: {len(shelf.products)} facings of {len(names)} products ({', '.join(names[:3])}, ...)"
