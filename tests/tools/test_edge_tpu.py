@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from edge_app import AisledError
 from edge_app.inference.manifest import SHIPPED, Manifest
 from tests.inference import coral
-from tests.support import tools
+from tests.support import need_torch, tools
 from tools.conversion.compiler import compile_models
 from tools.conversion.operators import check_operators
 
@@ -17,6 +17,18 @@ from tools.conversion.operators import check_operators
 def test_the_shipped_models_use_only_edge_tpu_operators():
     models = [entry.cpu.read(SHIPPED) for entry in Manifest.load(SHIPPED).models.values()]
     assert models and all("CONV_2D" in check_operators(model) for model in models)
+
+
+@pytest.mark.slow
+def test_a_folder_that_gains_a_signed_model_is_one_that_earlier_releases_refuse(tmp_path):
+    need_torch()
+    from tools.conversion.convert import install
+    from tools.training.barcode import LocatorRecipe
+    from tools.training.corpus import Corpus
+
+    Manifest(format=1).save(tmp_path)
+    install(tmp_path, LocatorRecipe(Corpus()), (SHIPPED / "barcode_locator.tflite").read_bytes(), {})
+    assert Manifest.load(tmp_path).format == Manifest.load(SHIPPED).format == 2
 
 
 @pytest.mark.parametrize("fault", ["float", "HARD_SWISH"])
