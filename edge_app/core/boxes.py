@@ -17,8 +17,8 @@ def as_xyxy(boxes: Iterable[Sequence[float] | Array]) -> Array:
 
 
 def as_box(xyxy: Iterable[float]) -> Box:
-    x0, y0, x1, y1 = (round(float(value), 1) for value in xyxy)
-    return x0, y0, x1, y1
+    x0, y0, x1, y1 = map(float, xyxy)
+    return round(x0, 1), round(y0, 1), round(x1, 1), round(y1, 1)
 
 
 def sizes_wh(xyxy: Array) -> Array:

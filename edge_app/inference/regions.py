@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import cv2
@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_app.core.arrays import Array, Box, Image
 from edge_app.core.boxes import as_box, spans
-from edge_app.core.images import halved
+from edge_app.core.images import halved, resize
 from edge_app.inference.model import Network, sigmoid
 
 OFFSET_UNIT = 32
@@ -58,8 +58,9 @@ class Region:
 
     @property
     def box(self) -> Box:
-        reach = abs(self.along) + abs(self.down)
-        return as_box([*(self.centre - reach), *(self.centre + reach)])
+        x, y = self.centre.tolist()
+        across, below = (abs(a) + abs(d) for a, d in zip(self.along.tolist(), self.down.tolist(), strict=True))
+        return as_box((x - across, y - below, x + across, y + below))
 
     def box_in(self, image: Image) -> Box:
         height, width = image.shape[:2]
@@ -111,17 +112,16 @@ class Region:
         """The region as an upright picture. A large one is sampled densely and averaged, so that it does not alias."""
         along, down = self.along.tolist(), self.down.tolist()
         most = MOST_OVERSAMPLING if math.prod(size_wh) <= SMALL_CUT_PX else 2
-        width = size_wh[0] * min(max(round(self.length / size_wh[0]), 1), most)
-        height = size_wh[1] * min(max(round(self.height / size_wh[1]), 1), most)
+        samples = [min(max(round(side), 1), most) for side in (self.length / size_wh[0], self.height / size_wh[1])]
+        width, height = size_wh[0] * samples[0], size_wh[1] * samples[1]
         matrix = [
             (2 * a / width, 2 * d / height, centre - a - d + a / width + d / height - 0.5)
             for centre, a, d in zip(self.centre.tolist(), along, down, strict=True)
         ]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         cut = cv2.warpAffine(image, np.array(matrix), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        # Up to a halving the two ways give the same, and the linear one is quicker.
-        slight = width <= 2 * size_wh[0] and height <= 2 * size_wh[1]
-        return cv2.resize(cut, size_wh, interpolation=cv2.INTER_LINEAR if slight else cv2.INTER_AREA)
+        # Two or four samples a side are averaged by halving, which OpenCV does several times as fast.
+        return cv2.resize(cut, size_wh, interpolation=cv2.INTER_AREA) if 3 in samples else resize(cut, size_wh)
 
 
 class Search:
@@ -135,7 +135,8 @@ class Search:
         self._tiles = tiles[:MOST_TILES] if len(tiles) > 1 else []
         self._image, self._scale = image, 1
         # The halvings that every look would need are made once.
-        while min(np.divide(tiles[0][2:], network.size_wh)) >= 2 * self._scale:
+        reduction = min(tiles[0][2] / network.size_wh[0], tiles[0][3] / network.size_wh[1])
+        while reduction >= 2 * self._scale:
             self._image, self._scale = halved(self._image), self._scale * 2
         self.whole = self._regions_in((0, 0, width, height))
         """What the whole frame shows, surest first."""
@@ -175,7 +176,7 @@ def _look(network: Network, image: Image, to_frame: Array, min_score: float, mos
     rows, columns = np.divmod(np.flatnonzero(logits > least_logit), logits.shape[1])
     scores, geometry = sigmoid(logits[rows, columns]), outputs["geometry"][0, rows, columns]
     stride = network.size_wh[0] / logits.shape[1]
-    geometry[:, :2] = geometry[:, :2] * OFFSET_UNIT + (np.column_stack([columns, rows]) + 0.5) * stride
+    geometry[:, :2] = geometry[:, :2] * OFFSET_UNIT + (np.array((columns, rows)).T + 0.5) * stride
     regions: list[Region] = []
     while len(regions) < most and len(scores) and scores[best := scores.argmax()] >= min_score:
         apart = np.maximum(*abs(_region(geometry[best]).place(geometry[:, :2])).T)
@@ -183,7 +184,7 @@ def _look(network: Network, image: Image, to_frame: Array, min_score: float, mos
         region = _region(weights @ geometry / weights.sum(), float(scores[best])).moved(to_frame)
         # The frame was stretched to the model's square, and stretching back leaves a turned box askew.
         askew = region.along * (region.along @ region.down) / (region.along @ region.along)
-        regions.append(replace(region, down=region.down - askew))
+        regions.append(Region(region.centre, region.along, region.down - askew, region.score))
         scores[apart < CLAIMED] = 0
     return regions
 

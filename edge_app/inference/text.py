@@ -117,8 +117,9 @@ def likelihoods(chances: Array, text: Sequence[int]) -> Array:
     steps[:-2, 2:] += np.diag(states[:-2] != states[2:])  # a blank may be skipped between unlike characters
     reached = np.zeros((len(chances), len(states)))
     reached[:, 0] = 1
-    for column in chances[..., states].swapaxes(0, 1):
-        reached = reached @ steps * column
+    for column in np.ascontiguousarray(chances[..., states].swapaxes(0, 1), float):
+        reached = reached.dot(steps)
+        reached *= column
     total: Array = reached[:, -2:].sum(1)
     return total
 
