@@ -39,6 +39,8 @@ from tools.benchmarks.common import SETS, Rows, photos, rimi_catalog, shipped_em
 from tools.benchmarks.rig import mosquitto, running, write_config
 
 WATCH_S = 15
+LOADS = ((100, 1, False), (5000, 1, False), (5000, 1, True), (5000, 4, False), (5000, 8, False), (100_000, 1, False))
+"""References, streams, and whether the expert is in use."""
 
 
 def _grow(catalog: Path, references: int) -> None:
@@ -72,20 +74,23 @@ def through_the_daemon(data: Path, models: Path | None) -> Rows:
         )
         yield from _latency(catalog.parent, broker, shelf)
         yield ()
-        yield "references", "1080p streams", "first result s", "resident MB", "peak MB", "hazard frames/s"
-        for references, streams in ((100, 1), (5000, 1), (5000, 4), (5000, 8), (100_000, 1)):
+        yield "references", "1080p streams", "expert", "first result s", "resident MB", "peak MB", "hazard frames/s"
+        for number, (references, streams, expert) in enumerate(LOADS):
             _grow(catalog, references)
-            Engine(load_config(config := write_config(catalog, broker, models, [camera] * streams)))  # caches the index
-            yield references, streams, *_process(config, broker)
+            # Under a name that the broker has seen, it would wait for a backup, as a replacement board does.
+            device = f"d{number}"
+            config = write_config(catalog, broker, models, [camera] * streams, device=device, expert=expert)
+            Engine(load_config(config))  # caches the index
+            yield references, streams, "yes" if expert else "no", *_process(config, broker, f"aisled/s/{device}/")
 
 
-def _process(config: Path, broker: Mqtt) -> tuple[float, ...]:
+def _process(config: Path, broker: Mqtt, prefix: str) -> tuple[float, ...]:
     events, reports = queue.SimpleQueue[float](), queue.SimpleQueue[bytes]()
 
     def heard(topic: str, payload: bytes) -> None:
         events.put(time.perf_counter()) if "/events/" in topic else reports.put(payload)
 
-    with connected_client(broker, heard, ("aisled/s/d/events/#", "aisled/s/d/health")):
+    with connected_client(broker, heard, (f"{prefix}events/#", f"{prefix}health")):
         start = time.perf_counter()
         with running(config) as pid:
             first = events.get(timeout=60) - start

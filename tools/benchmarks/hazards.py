@@ -95,15 +95,18 @@ def _spill_and_clean(
     return opened_s, False
 
 
-def small_spills(data: Path, models: Path | None) -> Rows:
-    """Each real spill in turn, at a random place on each clip's floor, under the people who walk there."""
+def small_spills(data: Path, models: Path | None, rounds: int = 3) -> Rows:
+    """Each real spill in turn, at a random place on each clip's floor, under the people who walk there.
+
+    One trial's length decides which passers-by the next one meets, so a single round can be a tenth off.
+    """
     spills = cut_spills(data / "hazard/store-spills")
     results: dict[tuple[str, float], list[tuple[float | None, bool]]] = {}
     for name, open_floor in OPEN_FLOOR.items():
         clip = Clip(data / "hazard" / name, most_frames=60)
         clip.frames = [cv2.resize(frame, FULL_HD) for frame in clip.frames]
-        for (mode, expert), share in product(EXPERT.items(), (0.04, 0.02)):
-            rng = np.random.default_rng([len(name), round(share * 100)])
+        for (mode, expert), share, turn in product(EXPERT.items(), (0.04, 0.02), range(rounds)):
+            rng = np.random.default_rng([len(name), round(share * 100) + turn])
             with floor_camera(models, expert) as camera:
                 for number in range(WARM_UP_S * RATE):
                     camera.show(clip.frame(number))
