@@ -110,6 +110,10 @@ def to_bgr(image: Image) -> Image:
     return image if shape[2:] == (3,) else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
 
 
+def to_grey(image: Image) -> Image:
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+
+
 def resize(image: Image, size_wh: tuple[int, int]) -> Image:
     """Resize without aliasing: exact halvings, which OpenCV does quickly, then one bilinear step."""
     while True:

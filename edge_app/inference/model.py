@@ -38,7 +38,7 @@ class Network(Protocol):
     threads: int
 
     def __call__(self, images: Sequence[Image]) -> Outputs:
-        """Resize each image to the input and run it alone. Outputs are float, by name, as N x H x W x C."""
+        """Resize each BGR or grey image and run it alone. Outputs are float, by name, as N x H x W x C."""
 
 
 def runtime() -> ModuleType:
@@ -96,7 +96,7 @@ class Interpreter:
 
     def _fill(self, pixels: Array, image: Image) -> None:
         """The input is RGB bytes at a scale of 1/255. A signed one counts from -128, which flips each top bit."""
-        cv2.cvtColor(image, cv2.COLOR_BGR2RGB, pixels)
+        cv2.cvtColor(image, cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB, pixels)
         if self._is_signed:
             pixels ^= 0x80
 

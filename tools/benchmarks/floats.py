@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge_app.core.arrays import Image
-from edge_app.core.images import resize
+from edge_app.core.images import resize, to_bgr
 from edge_app.inference.bundle import Bundle
 from edge_app.inference.model import Outputs
 from tools.benchmarks.common import (
@@ -48,7 +48,8 @@ class OnnxNetwork:
             self._session = onnxruntime.InferenceSession(path, options)
 
     def __call__(self, images: Sequence[Image]) -> Outputs:
-        blobs = (cv2.dnn.blobFromImage(resize(image, self.size_wh), 1 / 255, swapRB=True) for image in images)
+        pictures = (to_bgr(resize(image, self.size_wh)) for image in images)
+        blobs = (cv2.dnn.blobFromImage(picture, 1 / 255, swapRB=True) for picture in pictures)
         rows = [self._session.run(None, {"image": blob}) for blob in blobs]
         return {
             output.name: np.concatenate([row[column] for row in rows]).transpose(0, 2, 3, 1)

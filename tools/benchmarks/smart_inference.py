@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_app.core.arrays import Array
-from edge_app.core.images import read_image
+from edge_app.core.images import read_image, to_grey
 from edge_app.features.barcode.decode import softmax, spelt
 from edge_app.features.barcode.retail import FIRST_VIEW, MORE_VIEWS, along_the_bars
 from edge_app.features.barcode.symbols import STRIP_REACH
@@ -54,8 +54,9 @@ def compare(data: Path, models: Path | None) -> Rows:
             if label.split != "val" or any(code.symbology not in ("EAN13", "UPCA") for code in label.barcodes or []):
                 continue
             image, views = read_image(label.image), (FIRST_VIEW, *MORE_VIEWS[:3])
-            regions = [along_the_bars(image, region) for region in task.locate(image)]
-            evidence = [task.retail.evidence(image, region, views)[0] for region in regions]
+            grey = to_grey(image)
+            regions = [along_the_bars(grey, region) for region in task.locate(grey)]
+            evidence = [task.retail.evidence(grey, region, views)[0] for region in regions]
             found = {method: {code for one in evidence for code in decode(one)} for method, decode in METHODS.items()}
             for method, codes in (found | {"shipped": {code.gtin for code in task(image)}}).items():
                 wrong = codes - truths - set(label.also_visible)
@@ -72,15 +73,16 @@ def compare(data: Path, models: Path | None) -> Rows:
     yield _rendered(task)
 
 
-def _rendered(task: BarcodeTask, count: int = 2000) -> tuple[object, ...]:
+def _rendered(task: BarcodeTask, count: int = 8000) -> tuple[object, ...]:
     """Real photos are too few to show a rate of one in a thousand. These strips are as spoilt as training's."""
     rng, (width, height), counts = np.random.default_rng(12345), (512, 32), Counter[str]()
     region = Region.of((0, 0, width, height)).part(-1 / STRIP_REACH, 1 / STRIP_REACH)
     for _ in range(count):
         sample = strip(rng, (width, height))
         truth = spelt(sample["symbols"].tolist()) if sample["kind"] == 0 else None
-        read = task.read(sample["images"], region)
-        gtin = next((code.contents.gtin for code in read if code.symbology in ("EAN13", "UPCA")), None)
+        read = task.read(to_grey(sample["images"]), region)
+        # Only an EAN-13's number is known. Of the other strips, any that is read as an EAN-13 is wrong.
+        gtin = next((code.contents.gtin for code in read if truth or code.symbology in ("EAN13", "UPCA")), None)
         counts.update(
             codes=int(bool(truth)), read=int(bool(truth) and gtin == truth), wrong=int(gtin not in (None, truth))
         )

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from edge_app.core.arrays import Image
-from edge_app.core.images import resize
+from edge_app.core.images import resize, to_bgr
 from edge_app.inference.model import Outputs
 from tools.training.recipe import as_input
 
@@ -23,8 +23,7 @@ class FloatNetwork:
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image]) -> Outputs:
-        batch = np.array([resize(image, self.size_wh) for image in images], np.uint8).reshape(
-            -1, *self.size_wh[::-1], 3
-        )
+        pictures = [to_bgr(resize(image, self.size_wh)) for image in images]
+        batch = np.array(pictures, np.uint8).reshape(-1, *self.size_wh[::-1], 3)
         parts = [self.module(chunk) for chunk in as_input(batch).split(16)]
         return {name: torch.cat([part[name] for part in parts]).permute(0, 2, 3, 1).numpy() for name in parts[0]}

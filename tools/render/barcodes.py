@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from edge_app.core.arrays import Array, Image
 from edge_app.core.gtin import check_digit
-from edge_app.core.images import resize
+from edge_app.core.images import resize, to_bgr
 from edge_app.features.barcode.symbols import (
     KINDS,
     MIDDLES,
@@ -66,8 +66,8 @@ def random_code(rng: Generator, ean_share: float, matrix: bool = False) -> Code:
     return Code(kind, row[bars[0] : bars[-1] + 1], text)
 
 
-def label(rng: Generator, code: Code) -> tuple[Image, Region]:
-    """The printed label as a cut-out, and where its bars are."""
+def label(rng: Generator, code: Code, bare: bool = False) -> tuple[Image, Region]:
+    """The printed label as a cut-out, and where its bars are. A `bare` one has no digits, and even bars."""
     bars = np.repeat(np.atleast_2d(code.modules), 3, 1)
     wide = bars.shape[1]
     tall = (
@@ -89,7 +89,7 @@ def label(rng: Generator, code: Code) -> tuple[Image, Region]:
     size = left + wide + right, top + tall + bottom
     mask = np.zeros(size[::-1], np.uint8)
     mask[top : top + tall, left : left + wide] = cv2.resize(bars * 255, (wide, tall), interpolation=cv2.INTER_NEAREST)
-    if code.kind != "other":
+    if code.kind != "other" and not bare:
         for start in (0, wide // 2 - 6, wide - 9):  # the guard bars run on between the digits
             mask[top + tall : top + tall + bottom // 2, left + start : left + start + 9] = (
                 bars[0, start : start + 9] * 255
@@ -98,7 +98,7 @@ def label(rng: Generator, code: Code) -> tuple[Image, Region]:
         extra * 255
     )
     face = blend(filled(size, paper), filled(size, ink), mask)
-    if code.text:
+    if code.text and not bare:
         write(face, code.text, (left + 6, top + tall + 1, wide - 12, wide * 0.1), ink)
     alpha = np.full_like(mask, 255) if rng.random() < 0.8 else np.maximum(mask, np.uint8(rng.integers(150, 255)))
     centre, along, down = np.array([[left + wide / 2, top + tall / 2], [wide / 2, 0], [0, tall / 2]])
@@ -218,7 +218,7 @@ def strip(rng: Generator, size_wh: tuple[int, int]) -> dict[str, Array]:
         symbols = turned_over(symbols_of(code.text)) if flipped else symbols_of(code.text)
     places = np.interp(MIDDLES, np.maximum.accumulate(modules[height // 2]), (np.arange(width) + 0.5) / width)
     return {
-        "images": levelled(grey),
+        "images": to_bgr(levelled(grey)),
         "kind": np.array(KINDS.index(code.kind)),
         "symbols": symbols,
         "places": places.astype(np.float32),

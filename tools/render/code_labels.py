@@ -25,8 +25,8 @@ def _print_around(rng: Generator, face: Image, code_xywh: tuple[int, int, int, i
             write(face, text, (left, top, right - left, height), ink, weight=int(rng.integers(1, 4)))
 
 
-def code_label(rng: Generator, name: str, symbol: Symbol) -> tuple[Image, Region]:
-    """The label as a cut-out, and where its code is."""
+def code_label(rng: Generator, name: str, symbol: Symbol, bare: bool = False) -> tuple[Image, Region]:
+    """The label as a cut-out, and where its code is. A `bare` one has no digits under its bars."""
     mask: Array = np.kron(symbol.modules * 255, np.ones((MODULE_PX, MODULE_PX))).astype(np.uint8)
     tall, wide = mask.shape
     if name == "ITF-14" and rng.random() < 0.7:
@@ -43,7 +43,7 @@ def code_label(rng: Generator, name: str, symbol: Symbol) -> tuple[Image, Region
     x, y = (size[0] - wide) // 2, (size[1] - tall) // 2
     if in_print:
         _print_around(rng, face, (x, y, wide, tall), ink)
-    elif name not in MATRIX:
+    elif name not in MATRIX and not bare:
         write(face, symbol.gtin, (x + wide * 0.1, size[1] - above + 2, wide * 0.8, above - 6), ink)
     return cv2.merge([face, np.full_like(mask, 255)]), Region(
         np.divide(size, 2), np.array([wide / 2, 0]), np.array([0, tall / 2])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge_app.core.arrays import Array, Image
+from edge_app.core.images import to_bgr, to_grey
 from edge_app.features.barcode.symbols import KINDS, PLACES, SYMBOLS
 from edge_app.inference.regions import Region
 from edge_app.render.packs import glare
@@ -18,6 +20,7 @@ from edge_app.render.paint import log_uniform, noise, paste, photograph, pick
 from tools.nets.locators import BarcodeLocator
 from tools.nets.readers import BarcodeReader
 from tools.render.barcodes import label, random_code, strip
+from tools.render.code_decoys import code_decoy
 from tools.render.code_labels import code_label
 from tools.render.packaging import Packaging, mostly_upright, placed, placement
 from tools.render.symbologies import FORMATS, MATRIX, RETAIL, random_symbol
@@ -27,6 +30,16 @@ from tools.training.regions import RegionRecipe
 
 TEMPERATURE, HARD_SHARE = 2, 0.2
 """The paper's temperature of 10 suits logits of near-certain reads; blurred strips give soft targets by themselves."""
+BARE_SHARE = 0.4
+"""Of labels, those with no digits. With too few, the locator learns that bars alone are no code."""
+
+
+class CodeLabel(NamedTuple):
+    """A cut-out, and where its codes are."""
+
+    cutout: Image
+    regions: list[Region]
+    matrix: bool
 
 
 class LocatorRecipe(RegionRecipe):
@@ -47,27 +60,38 @@ class LocatorRecipe(RegionRecipe):
         return []
 
     @cached_property
-    def labels(self) -> list[tuple[Image, Region, bool]]:
+    def labels(self) -> list[CodeLabel]:
         return []
 
-    def _label(self, rng: Generator) -> tuple[Image, Region, bool]:
+    def _label(self, rng: Generator) -> CodeLabel:
         """A label costs more to draw than to place, so each is placed a few times."""
         if rng.random() < 0.2 or len(self.labels) < 200:
-            cutout, region, matrix = _any_label(rng)
-            self.labels.append((_bent(cutout, rng), region, matrix))
+            self.labels.append(_any_label(rng))
             del self.labels[:-500]
-        cutout, region, matrix = pick(rng, self.labels)
-        return cutout.copy(), region, matrix
+        chosen = pick(rng, self.labels)
+        return chosen._replace(cutout=chosen.cutout.copy())
+
+    def _scene(self, rng: Generator) -> Image:
+        """Packaging with no code, and with things that could be taken for one."""
+        side, packs = self.size_wh[0], self.corpus.all_studio_packs
+        image = self.packaging.scene(rng, side, mostly_upright(rng, 0.15), (3, 18))
+        for _ in range(pick(rng, [0, 1, 2, 3, 5])):
+            cutout = pick(rng, packs) if packs and rng.random() < 0.3 else code_decoy(rng)
+            scale, middle = log_uniform(rng, 20, 220) / max(cutout.shape), np.divide(cutout.shape[1::-1], 2)
+            scale_xy = scale, scale * log_uniform(rng, 0.6, 1.7)
+            affine = placement(rng, middle, rng.random(2) * side, scale_xy, mostly_upright(rng, 0.2))
+            paste(image, placed(cutout, affine, (side, side)), 0, 0)
+        return image
 
     def sample(self, rng: Generator) -> tuple[Image, list[Region]]:
         side, regions = self.size_wh[0], list[Region]()
         if rng.random() < 0.15 or len(self.scenes) < 200:
-            self.scenes.append(self.packaging.scene(rng, side, mostly_upright(rng, 0.15), (3, 18)))
+            self.scenes.append(self._scene(rng))
             del self.scenes[:-2000]
         image, blur = np.rot90(pick(rng, self.scenes), int(rng.integers(4))).copy(), 0.0
         stretch = np.diag([1, log_uniform(rng, 0.65, 1.5)])
         for _ in range(pick(rng, [0, 1, 1, 1, 1, 1, 2, 2, 4])):
-            cutout, region, matrix = self._label(rng)
+            cutout, (region, *below), matrix = self._label(rng)
             length = rng.uniform(60, 235) if not regions and rng.random() < 0.7 else rng.uniform(22, 70)
             if matrix:
                 length = log_uniform(rng, 12, 60) if cutout.shape[1] > 5 * region.along[0] else length * 0.7
@@ -98,6 +122,7 @@ class LocatorRecipe(RegionRecipe):
                     along=np.array([abs(regions[-1].along).max(), 0]),
                     down=np.array([0, abs(regions[-1].down).max()]),
                 )
+            regions += [other.moved(affine) for other in below]
             blur = max(blur, scale * region_length / 95)
         if rng.random() < 0.3:
             image = glare(image, rng)
@@ -105,18 +130,38 @@ class LocatorRecipe(RegionRecipe):
             reach = int(blur * rng.uniform(0.7, 3.5)) * 2 + 1
             lens = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)).astype(np.float32)
             image = cv2.filter2D(image, -1, lens / lens.sum())
-        if rng.random() < 0.15:
-            image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
-        return photograph(image, rng, 0.6), regions
+        return to_bgr(to_grey(photograph(image, rng, 0.6))), regions
 
 
-def _any_label(rng: Generator) -> tuple[Image, Region, bool]:
-    """A label, where its code is, and whether that is a matrix code."""
+def _any_label(rng: Generator) -> CodeLabel:
+    bare = rng.random() < BARE_SHARE
+    if rng.random() < 0.1:
+        name = pick(rng, ["GS1-128", "GS1-128", "GS1-128", "ITF-14", "EAN-13"])
+        return _in_rows(rng, *code_label(rng, name, random_symbol(rng, name), bare))
     if rng.random() < 0.55:
         code = random_code(rng, 0.8, matrix=True)
-        return *label(rng, code), code.modules.ndim == 2
-    name = pick(rng, [*FORMATS, *RETAIL, "UPC-E", *["DataMatrix"] * 5, "GS1-128", "DataBar Expanded Stacked"])
-    return *code_label(rng, name, random_symbol(rng, name)), name in MATRIX
+        (cutout, region), matrix = label(rng, code, bare), code.modules.ndim == 2
+    else:
+        name = pick(rng, [*FORMATS, *RETAIL, "UPC-E", *["DataMatrix"] * 5, "GS1-128", "DataBar Expanded Stacked"])
+        (cutout, region), matrix = code_label(rng, name, random_symbol(rng, name), bare), name in MATRIX
+    if bare and not matrix and rng.random() < 0.5:  # as on a shelf label, whose bars run to its edge
+        cutout, region = _cut_close(cutout, region, int(rng.integers(8)))
+    return CodeLabel(_bent(cutout, rng), [region], matrix)
+
+
+def _cut_close(cutout: Image, region: Region, margin_px: int) -> tuple[Image, Region]:
+    """With no more than that margin above and below the bars."""
+    top = max(int(region.centre[1] - region.down[1]) - margin_px, 0)
+    bottom = int(region.centre[1] + region.down[1]) + margin_px
+    return cutout[top:bottom], replace(region, centre=region.centre - (0, top))
+
+
+def _in_rows(rng: Generator, cutout: Image, region: Region) -> CodeLabel:
+    """Two or three codes under each other, as on a case. A mirrored one stands in for another code."""
+    row, region = _cut_close(cutout, region, int(rng.integers(8, 40)))
+    rows = [row[:, :: pick(rng, [1, -1])], row[:, ::-1], row][: rng.integers(2, 4)]
+    regions = [replace(region, centre=np.add(region.centre, (0, number * len(row)))) for number in range(len(rows))]
+    return CodeLabel(np.vstack(rows), regions, matrix=False)
 
 
 def _bent(cutout: Image, rng: Generator) -> Image:

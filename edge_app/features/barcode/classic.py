@@ -1,6 +1,7 @@
 """What zxing-cpp reads: the short retail codes, ITF-14, and the GS1 codes that carry a batch and a date.
 
 One pass of it is now and then wrong about a linear code, whose check is weak. So two different views must agree.
+Every picture here is grey.
 """
 
 from collections import Counter
@@ -56,7 +57,7 @@ HALF_HEIGHT_LEAST = 0.04
 def read_short(image: Image, region: Region, kind: str) -> str | None:
     """An EAN-8 or UPC-E. Half of an EAN-13 can pass for a UPC-E of number system 1, which GS1 does not allow."""
     form, modules = SHORT[kind]
-    strip = _grey(image, region.part(*SHORT_VIEW), (modules * SHORT_MODULE_PX, SHORT_ROWS))
+    strip = region.part(*SHORT_VIEW).cut(image, (modules * SHORT_MODULE_PX, SHORT_ROWS))
     votes = Counter[str]()
     for view in _treatments(strip):
         votes.update({code.text for code in _scan(view, zxingcpp.BarcodeFormats(form))})
@@ -70,7 +71,7 @@ def read_short(image: Image, region: Region, kind: str) -> str | None:
 
 def confirms(image: Image, region: Region, gtin: str) -> bool:
     """Whether any line across an EAN-13 reads as `gtin`."""
-    strip = _grey(image, region.part(*CONFIRMING_VIEW), (EAN13_MODULES * SHORT_MODULE_PX, SHORT_ROWS))
+    strip = region.part(*CONFIRMING_VIEW).cut(image, (EAN13_MODULES * SHORT_MODULE_PX, SHORT_ROWS))
     formats = zxingcpp.BarcodeFormats(Format.EAN13)
     return any(code.text.zfill(13) == gtin for view in _treatments(strip) for code in _scan(view, formats))
 
@@ -80,7 +81,7 @@ def read_matrix(image: Image, region: Region) -> list[Decoded]:
     half_side = max(np.hypot(*region.along), np.hypot(*region.down))
     for reach, side in MATRIX_VIEWS:
         view = Region(region.centre, np.array([half_side * reach, 0]), np.array([0, half_side * reach]))
-        picture = _grey(image, view, (side, side))
+        picture = view.cut(image, (side, side))
         found = [_decoded(code, view, picture) for code in _scan(picture, MATRIX, any_way=True)]
         if found:
             return found
@@ -89,7 +90,7 @@ def read_matrix(image: Image, region: Region) -> list[Decoded]:
 
 def read_bare_gtins(image: Image) -> list[str]:
     """From QR and DataMatrix codes that hold a GTIN and nothing else, as those on shelf labels often do."""
-    codes = _scan(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), MATRIX)
+    codes = _scan(image, MATRIX)
     return [gtin for code in codes if (gtin := normal_gtin(code.text))]
 
 
@@ -107,7 +108,7 @@ def glimpses_linear(image: Image, region: Region) -> bool:
 def _in_view(image: Image, region: Region, along: float, down: float, zoom: float, amount: float) -> list[Decoded]:
     view = region.part(-along, along, -down, down)
     width = int(min(max(view.length * zoom, LEAST_VIEW_PX), MOST_VIEW_PX))
-    picture = _grey(image, view, (width, int(min(max(view.height, SHORT_ROWS), MOST_ROWS))))
+    picture = view.cut(image, (width, int(min(max(view.height, SHORT_ROWS), MOST_ROWS))))
     if amount:
         picture = _sharpened(cv2.blur(picture, (1, 3)), SHARPENING_PX * width / view.length, amount)
     return [_decoded(code, view, picture) for code in _scan(picture, LINEAR) if _believable(code, picture)]
@@ -133,7 +134,7 @@ def _across_the_bars(image: Image, region: Region) -> Region | None:
     length, height = np.hypot(*region.along), np.hypot(*region.down)
     half_side = max(height, length / 2)
     square = Region(region.centre, np.array([half_side, 0]), np.array([0, half_side]))
-    patch = _grey(image, square, (ANGLE_PATCH_PX, ANGLE_PATCH_PX))
+    patch = square.cut(image, (ANGLE_PATCH_PX, ANGLE_PATCH_PX))
     across, down = (cv2.Scharr(patch, cv2.CV_32F, *order).ravel() for order in ((1, 0), (0, 1)))
     degrees = np.degrees(np.arctan2(down, across)).round().astype(int) % 180
     energy = np.bincount(degrees, across**2 + down**2, 180)
@@ -154,10 +155,6 @@ def _grown_to(code: Decoded, region: Region) -> Decoded:
 
 def _contradicts(one: Decoded, other: Decoded) -> bool:
     return one.contents != other.contents and one.region.meets(other.region)
-
-
-def _grey(image: Image, view: Region, size_wh: tuple[int, int]) -> Image:
-    return cv2.cvtColor(view.cut(image, size_wh), cv2.COLOR_BGR2GRAY)
 
 
 def _scan(picture: Image, formats: zxingcpp.BarcodeFormats, any_way: bool = False) -> list[zxingcpp.Barcode]:

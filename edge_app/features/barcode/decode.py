@@ -1,5 +1,6 @@
 """From the reader's columns to the likeliest valid EAN-13, and how far to trust it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,11 @@ def read_columns(columns: Array) -> tuple[Array, Array]:
     return attention.transpose(0, 2, 1) @ columns[..., :SYMBOLS], softmax(columns[..., SYMBOLS + PLACES :].mean(1))
 
 
+def sharpness(logits: Array) -> Array:
+    """For one strip or for each: the mean probability of each place's likeliest symbol."""
+    return softmax(logits).max(-1).mean(-1)  # type: ignore[no-any-return]
+
+
 def place_positions(columns: Array) -> Array:
     """For one strip: the middle of each place, as a share of its length."""
     attention = softmax(columns[:, SYMBOLS : SYMBOLS + PLACES], 0)
@@ -62,6 +68,14 @@ def spelt(symbols: list[int]) -> str | None:
         return None
     gtin = f"{PARITIES.index(parity[:6])}{''.join(str(symbol % 10) for symbol in symbols)}"
     return gtin if check_digit(gtin[:-1]) == gtin[-1] else None
+
+
+def plain_reading(logits: Array) -> Reading | None:
+    """The code that the likeliest symbols spell, if it is valid. Its fit is the least that its posterior can be."""
+    if not (gtin := spelt(logits.argmax(1).tolist())):
+        return None
+    fit = math.prod(softmax(logits).max(1).tolist())
+    return Reading(gtin, fit, fit)
 
 
 def likeliest(logits: Array) -> Reading:

@@ -1,13 +1,20 @@
 """Reading EAN-13 and UPC-A with the network: one look for a clear code, and many for a spoilt one."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
 from edge_app.core.arrays import Array, Image
 from edge_app.features.barcode import classic
-from edge_app.features.barcode.decode import Reading, likeliest, place_positions, read_columns, softmax, spelt, turned
+from edge_app.features.barcode.decode import (
+    Reading,
+    likeliest,
+    place_positions,
+    read_columns,
+    sharpness,
+    softmax,
+    spelt,
+    turned,
+)
 from edge_app.features.barcode.defocus import fit_bars
 from edge_app.features.barcode.symbols import PLACES, STRIP_REACH, levelled, symbols_of, turned_over
 from edge_app.inference.model import Network
@@ -45,7 +52,7 @@ SHEAR_PATCH_WH, SHEAR_PATCH_REACH, MOST_SHEAR = (128, 16), (0.8, 0.6), 0.25
 
 
 class RetailReader:
-    """The barcode reader network, and the ways to use it."""
+    """The barcode reader network, and the ways to use it on a grey picture."""
 
     def __init__(self, network: Network):
         self.network = network
@@ -53,17 +60,20 @@ class RetailReader:
     def evidence(self, image: Image, region: Region, views: tuple[tuple[float, ...], ...]) -> tuple[Array, Array]:
         """Symbol logits, all the same way up, and the probability of each kind, for each view."""
         strips = [region.part(*view).cut(image, self.network.size_wh) for view in views]
-        columns = self.network([levelled(cv2.cvtColor(strip, cv2.COLOR_BGR2GRAY)) for strip in strips])["columns"]
+        columns = self.network([levelled(strip) for strip in strips])["columns"]
         logits, kinds = read_columns(columns)
-        upright = [turned(one) if view[0] > view[1] else one for one, view in zip(logits, views, strict=True)]
-        return np.array(upright), kinds
+        for row, (left, right, _, _) in enumerate(views):
+            if left > right:
+                logits[row] = turned(logits[row])
+        return logits, kinds
 
-    def reframed(self, image: Image, region: Region) -> Region:
+    def reframed(self, image: Image, region: Region, own_fitness: float) -> Region:
         """The stretch of a region that looks most like one retail code. The check digit has no say in the choice."""
+        if own_fitness * OWN_FRAMING_FAVOUR >= 1:  # no other can win
+            return region
         stretches = [(middle - half * STRIP_REACH, middle + half * STRIP_REACH) for middle, half in FRAMINGS]
         logits, kinds = self.evidence(image, region, tuple((*ends, *FIRST_VIEW[2:]) for ends in stretches))
-        sharpness = softmax(logits).max(2).mean(1)
-        fitness = np.maximum(kinds[:, 0] * sharpness, kinds[:, 1:3].max(1) * SHORT_CODE_FAVOUR)
+        fitness = np.maximum(kinds[:, 0] * sharpness(logits), kinds[:, 1:3].max(1) * SHORT_CODE_FAVOUR)
         fitness[0] *= OWN_FRAMING_FAVOUR
         middle, half = FRAMINGS[int(fitness.argmax())]
         return region.part(middle - half, middle + half)
@@ -84,7 +94,7 @@ class RetailReader:
         start = max(upright, turned_over(upright), key=lambda symbols: logits[np.arange(PLACES), symbols].sum())
         for (top, bottom), gamma in BLUR_BANDS:
             band = region.part(-STRIP_REACH, STRIP_REACH, top, bottom)
-            strip = cv2.cvtColor(band.cut(image, BLUR_STRIP_WH), cv2.COLOR_BGR2GRAY)
+            strip = band.cut(image, BLUR_STRIP_WH)
             places = place_positions(self.network([levelled(strip)])["columns"][0, 0])
             fit = fit_bars((strip.mean(0) / 255) ** gamma, places, start)
             if fit and fit.misfit <= limits["blur_misfit"] and fit.margin >= limits["blur_margin"]:
@@ -105,8 +115,8 @@ def pooled(logits: Array, is_ean: Array) -> Reading | None:
 def along_the_bars(image: Image, region: Region) -> Region:
     """Shear a region so that its sides run with the bars, by the direction in which the picture changes least."""
     (width, height), (long, tall) = SHEAR_PATCH_WH, SHEAR_PATCH_REACH
-    patch = cv2.cvtColor(region.part(-long, long, -tall, tall).cut(image, SHEAR_PATCH_WH), cv2.COLOR_BGR2GRAY)
+    patch = region.part(-long, long, -tall, tall).cut(image, SHEAR_PATCH_WH)
     across, down = (cv2.Scharr(patch, cv2.CV_32F, *order)[1:-1].ravel() for order in ((1, 0), (0, 1)))
     slope = -float(across @ down) / (float(across @ across) + 1)
-    shear = np.clip(slope * (long / width) / (tall / height), -MOST_SHEAR, MOST_SHEAR)
-    return replace(region, down=region.down + region.along * shear)
+    shear = min(max(slope * (long / width) / (tall / height), -MOST_SHEAR), MOST_SHEAR)
+    return Region(region.centre, region.along, region.down + region.along * shear, region.score)

@@ -37,5 +37,4 @@ def levelled(strip: Image) -> Image:
     margin = strip.shape[1] // 5
     mean, deviation = (float(value[0, 0]) for value in cv2.meanStdDev(strip[:, margin:-margin]))
     gain = CONTRAST / (deviation + NOISE)
-    grey = cv2.addWeighted(strip, gain, strip, 0, LEVEL - gain * mean, dtype=cv2.CV_8U)
-    return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    return cv2.addWeighted(strip, gain, strip, 0, LEVEL - gain * mean, dtype=cv2.CV_8U)

@@ -10,8 +10,9 @@ import numpy as np
 from edge_app.catalog.store import Item
 from edge_app.core.arrays import Array, Image
 from edge_app.core.boxes import as_xyxy, coverage
+from edge_app.core.images import to_grey
 from edge_app.features.barcode import classic
-from edge_app.features.barcode.decode import Reading, likeliest, softmax
+from edge_app.features.barcode.decode import Reading, plain_reading, sharpness
 from edge_app.features.barcode.decoded import Decoded, with_parts_joined
 from edge_app.features.barcode.findings import Barcode
 from edge_app.features.barcode.gs1 import Contents
@@ -38,10 +39,14 @@ SURE_KIND, LIKELY_KIND, POSSIBLE_KIND = 0.9, 0.5, 0.2
 """Probabilities of a kind of code: to accept an EAN-13 at first look, to try that kind first, and to try it at all."""
 HOPEFUL_SCORE, HOPEFUL_SHARPNESS = 0.7, 0.35
 """Below these a region is print or a grille, on which the slow readings would spend ten times a code's time."""
+MIDDLE_BAND = 0.35
+"""The share of a short code's height that is tried last. Bars that curve around a jar are straight enough there."""
 ALREADY_READ = 0.5
 """A region is passed over when this share of its box lies on a code that has been read."""
 SHADE_STRIP_WH, SHADE_REACH = (64, 4), 1.35
 """The small strip on which the quiet zones are compared with the bars, and its length in the region's coordinates."""
+SHADE_MARGIN = 0.05
+"""An EAN-13 that was read is in its right shade if its negative looks this much less sharp to the reader."""
 NEGATIVE_REACH = 2.2
 """The part of the frame that is turned into a negative, in the region's half-sizes: as far as a view reaches."""
 
@@ -58,6 +63,7 @@ class BarcodeTask:
         self._product_of, self._layouts = product_of, (*in_store_codes, *USUAL_LAYOUTS)
 
     def __call__(self, image: Image) -> list[Barcode]:
+        image = to_grey(image)  # colour tells nothing about a code, and triples the cost of every view
         search = Search(self.locator, image, self.min_score * HINT_SHARE, MOST_REGIONS, TILE_PX)
         large = [region for region in search.whole if region.length >= CLOSE_UP_SHARE * max(image.shape[:2])]
         found = self._read_all(image, large, [])
@@ -81,7 +87,7 @@ class BarcodeTask:
         return found
 
     def read(self, image: Image, region: Region) -> list[Decoded]:
-        """The code in a region, and any GS1 code that the same views showed. The quickest likely way goes first."""
+        """The code in a region of a grey picture, and any GS1 code that the same views showed. Quick ways go first."""
         if region.length < LEAST_BARS_PX:
             return classic.read_matrix(image, region)
         sheared = along_the_bars(image, region)
@@ -95,10 +101,13 @@ class BarcodeTask:
         # Taken in the wrong shade, one EAN-13 in some hundreds reads as another code, though never a sure one.
         if (found and found[0].score >= self.reader.thresholds["plain_fit"]) or not _light_on_dark(image, sheared):
             return found
-        return max(found, self._in_negative(image, sheared), key=lambda codes: codes[0].score if codes else 0)
+        is_ean13 = found and found[0].symbology in ("EAN13", "UPCA")
+        in_negative = self._in_negative(image, sheared, float(sharpness(logits)) - SHADE_MARGIN if is_ean13 else 0)
+        return max(found, in_negative, key=lambda codes: codes[0].score if codes else 0)
 
     def _at_first_look(self, region: Region, logits: Array, kinds: Array) -> Decoded | None:
-        if kinds[EAN13] > SURE_KIND and (plain := likeliest(logits)).fit >= self.reader.thresholds["plain_fit"]:
+        plain = plain_reading(logits) if kinds[EAN13] > SURE_KIND else None
+        if plain and plain.fit >= self.reader.thresholds["plain_fit"]:
             return _ean13(region, plain)
         return None
 
@@ -111,19 +120,21 @@ class BarcodeTask:
         other_first = kinds[OTHER] > LIKELY_KIND
         if other_first and (found := classic.read_linear(image, region)):
             return found
-        if region.score >= HOPEFUL_SCORE or softmax(logits).max(1).mean() >= HOPEFUL_SHARPNESS:
-            framed = self.retail.reframed(image, region)
+        sharp = sharpness(logits)
+        if region.score >= HOPEFUL_SCORE or sharp >= HOPEFUL_SHARPNESS:
+            framed = self.retail.reframed(image, region, kinds[EAN13] * sharp)
             reading, mean_kinds = self.retail.from_many_views(image, framed)
             if reading:
                 return [_ean13(framed, reading)]
-            for kind in classic.SHORT if mean_kinds[EAN13] < LIKELY_KIND else ():
-                if short := _short(image, framed, mean_kinds, kind) or _short(image, region, kinds, kind):
+            # Where the reader makes out no symbols, its word that they are an EAN-13's counts for nothing.
+            for kind in classic.SHORT if min(mean_kinds[EAN13], sharp) < LIKELY_KIND else ():
+                if short := _short(image, framed, mean_kinds, kind) or _short(image, region, kinds, kind, MIDDLE_BAND):
                     return short
         if other_first or (region.score < HOPEFUL_SCORE and not classic.glimpses_linear(image, region)):
             return []
         return classic.read_linear(image, region)
 
-    def _in_negative(self, image: Image, region: Region) -> list[Decoded]:
+    def _in_negative(self, image: Image, region: Region, least_sharpness: float) -> list[Decoded]:
         reach = region.part(-NEGATIVE_REACH, NEGATIVE_REACH, -NEGATIVE_REACH, NEGATIVE_REACH)
         x0, y0, x1, y1 = map(int, reach.box_in(image))
         if not (around := image[y0 : y1 + 1, x0 : x1 + 1]).size:
@@ -131,6 +142,8 @@ class BarcodeTask:
         negative, corner = cv2.bitwise_not(around), np.array([x0, y0])
         within = replace(region, centre=region.centre - corner)
         (logits,), (kinds,) = self.retail.evidence(negative, within, (FIRST_VIEW,))
+        if sharpness(logits) < least_sharpness:
+            return []
         plain = self._at_first_look(within, logits, kinds)
         found = [plain] if plain else self._bars(negative, within, logits, kinds)
         return [replace(code, region=replace(code.region, centre=code.region.centre + corner)) for code in found]
@@ -164,8 +177,8 @@ def _ean13(region: Region, reading: Reading) -> Decoded:
     return Decoded(region, "UPCA" if reading.gtin[0] == "0" else "EAN13", reading.fit, Contents(reading.gtin))
 
 
-def _short(image: Image, region: Region, kinds: Array, kind: str) -> list[Decoded]:
-    if not (gtin := classic.read_short(image, region, kind)):
+def _short(image: Image, region: Region, kinds: Array, kind: str, band: float = 1) -> list[Decoded]:
+    if not (gtin := classic.read_short(image, region.part(top=-band, bottom=band), kind)):
         return []
     score = max(float(kinds[KINDS.index(kind)]), LIKELY_KIND)
     return [Decoded(region, kind, score, Contents(gtin.zfill(13 if kind == "UPCE" else 8)))]
@@ -174,7 +187,7 @@ def _short(image: Image, region: Region, kinds: Array, kind: str) -> list[Decode
 def _light_on_dark(image: Image, region: Region) -> bool:
     """Whether the quiet zones may be darker than the bars' mean, which for dark bars on paper they are not."""
     view = region.part(-SHADE_REACH, SHADE_REACH, *FIRST_VIEW[2:])
-    profile = cv2.cvtColor(view.cut(image, SHADE_STRIP_WH), cv2.COLOR_BGR2GRAY).mean(0)
+    profile = view.cut(image, SHADE_STRIP_WH).mean(0)
     end = round(len(profile) * (1 - 1 / SHADE_REACH) / 2)
     # The locator may stop short of a code's ends, so each side's darkest stretch stands for its quiet zone.
     sides = [np.convolve(side, np.ones(3) / 3, "valid").min() for side in (profile[:end], profile[-end:])]

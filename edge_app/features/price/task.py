@@ -7,6 +7,7 @@ from typing import NamedTuple
 from edge_app.catalog.store import Item
 from edge_app.core.arrays import Box, Image
 from edge_app.core.boxes import as_box, as_xyxy, coverage, crop
+from edge_app.core.images import to_grey
 from edge_app.features.barcode.classic import read_bare_gtins
 from edge_app.features.barcode.task import BarcodeTask
 from edge_app.features.price.findings import LabelsSit, PriceLabel
@@ -87,7 +88,7 @@ class PriceTask:
         face = crop(image, label.box, CODE_MARGIN)
         if max(face.shape[:2]) < LEAST_CODE_PX:
             return label
-        if bare := set(read_bare_gtins(face)):
+        if bare := set(read_bare_gtins(to_grey(face))):
             coded = {self._named(label, gtin) for gtin in bare}
         else:
             coded = {replace(label, gtin=code.gtin, sku=code.sku, name=code.name) for code in self._barcodes(face)}

@@ -9,6 +9,7 @@ from edge_app import Analyzer
 from edge_app.catalog.store import Item
 from edge_app.core.errors import AisledError
 from edge_app.core.gtin import check_digit
+from edge_app.core.images import to_grey
 from edge_app.features.barcode import gs1
 from edge_app.features.barcode.in_store import USUAL_LAYOUTS, ScaleLabel, scale_label
 from edge_app.features.barcode.task import BarcodeTask
@@ -16,6 +17,7 @@ from edge_app.features.config import load_config
 from tests.features.barcode.test_task import printed, scene
 from tests.support import camera, write_config
 from tools.benchmarks.drawn_codes import outcome
+from tools.render.code_decoys import code_decoy
 from tools.render.symbologies import FORMATS
 
 Format = zxingcpp.BarcodeFormat
@@ -35,6 +37,13 @@ def test_each_symbology_is_read_once_and_never_wrongly(analyzer, name):
 @pytest.mark.parametrize(("name", "seed"), [("EAN-13", 920), ("UPC-A", 97), ("UPC-A", 1822)])
 def test_a_light_code_that_spells_another_in_the_wrong_shade(analyzer, name, seed):
     assert outcome(analyzer.task("barcode"), name, seed) == "read"
+
+
+def test_figures_marks_and_ribs_are_seldom_taken_for_codes(analyzer):
+    rng, task = np.random.default_rng(77), analyzer.task("barcode")
+    decoys = [to_grey(code_decoy(rng)[..., :3]) for _ in range(60)]
+    photos = [cv2.copyMakeBorder(one, *[max(one.shape) // 2] * 4, cv2.BORDER_CONSTANT, value=150) for one in decoys]
+    assert sum(bool(task.locate(photo)) for photo in photos) <= 12
 
 
 @pytest.mark.long
