@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from edge_app.core.arrays import Array, Image
-from edge_app.core.images import to_bgr, to_grey
+from edge_app.core.images import halved, to_bgr, to_grey
 from edge_app.features.barcode.symbols import KINDS, PLACES, SYMBOLS
 from edge_app.inference.regions import Region
 from edge_app.render.packs import glare
@@ -30,6 +30,7 @@ from tools.training.regions import RegionRecipe
 
 TEMPERATURE, HARD_SHARE = 2, 0.2
 """The paper's temperature of 10 suits logits of near-certain reads; blurred strips give soft targets by themselves."""
+SCENE_PX = 256
 BARE_SHARE = 0.4
 """Of labels, those with no digits. With too few, the locator learns that bars alone are no code."""
 
@@ -44,7 +45,7 @@ class CodeLabel(NamedTuple):
 
 class LocatorRecipe(RegionRecipe):
     model = "barcode_locator"
-    size_wh = (256, 256)
+    size_wh = (SCENE_PX, SCENE_PX)
     learning_rate = 4e-3
     stride, batch_size = 8, 16
 
@@ -73,7 +74,7 @@ class LocatorRecipe(RegionRecipe):
 
     def _scene(self, rng: Generator) -> Image:
         """Packaging with no code, and with things that could be taken for one."""
-        side, packs = self.size_wh[0], self.corpus.all_studio_packs
+        side, packs = SCENE_PX, self.corpus.all_studio_packs
         image = self.packaging.scene(rng, side, mostly_upright(rng, 0.15), (3, 18))
         for _ in range(pick(rng, [0, 1, 2, 3, 5])):
             cutout = pick(rng, packs) if packs and rng.random() < 0.3 else code_decoy(rng)
@@ -84,7 +85,7 @@ class LocatorRecipe(RegionRecipe):
         return image
 
     def sample(self, rng: Generator) -> tuple[Image, list[Region]]:
-        side, regions = self.size_wh[0], list[Region]()
+        side, regions = SCENE_PX, list[Region]()
         if rng.random() < 0.15 or len(self.scenes) < 200:
             self.scenes.append(self._scene(rng))
             del self.scenes[:-2000]
@@ -131,6 +132,17 @@ class LocatorRecipe(RegionRecipe):
             lens = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)).astype(np.float32)
             image = cv2.filter2D(image, -1, lens / lens.sum())
         return to_bgr(to_grey(photograph(image, rng, 0.6))), regions
+
+
+class SmallLocatorRecipe(LocatorRecipe):
+    """The same network and scenes at half the size."""
+
+    model, ancestor = "barcode_locator_small", "barcode_locator"
+    size_wh = (SCENE_PX // 2, SCENE_PX // 2)
+
+    def sample(self, rng: Generator) -> tuple[Image, list[Region]]:
+        image, regions = super().sample(rng)
+        return halved(image), [region.moved(np.eye(2, 3) / 2) for region in regions]
 
 
 def _any_label(rng: Generator) -> CodeLabel:

@@ -6,6 +6,7 @@ RECIPES = {
     "embedder-triplet": "paper_embedders.TripletRecipe",
     "embedder-vpe": "paper_embedders.PrototypeRecipe",
     "barcode-locator": "barcode.LocatorRecipe",
+    "barcode-locator-small": "barcode.SmallLocatorRecipe",
     "barcode-teacher": "barcode.TeacherRecipe",
     "barcode-reader": "barcode.ReaderRecipe",
     "date-locator": "expiry.LocatorRecipe",

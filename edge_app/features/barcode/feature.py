@@ -8,10 +8,14 @@ from edge_app.features.barcode.tracker import BarcodeTracker
 from edge_app.features.base import Feature
 from edge_app.features.resources import Resources
 
+SMALL_LOCATOR = "barcode_locator_small"
+
 
 def _make_task(resources: Resources, settings: BarcodeSettings) -> BarcodeTask:
     locator, reader = resources.model("barcode_locator"), resources.model("barcode_reader")
-    return BarcodeTask(locator, reader, resources.min_score, resources.product_finder(), settings.in_store_codes)
+    # A folder of models from an earlier release has no small locator.
+    small = resources.model(SMALL_LOCATOR) if SMALL_LOCATOR in resources.bundle.manifest.models else None
+    return BarcodeTask(locator, reader, resources.min_score, resources.product_finder(), settings.in_store_codes, small)
 
 
 FEATURE = Feature(

@@ -26,6 +26,8 @@ EAN13, OTHER, NO_BARS = KINDS.index("EAN13"), KINDS.index("other"), KINDS.index(
 MOST_REGIONS = 64
 TILE_PX = 800
 """A larger frame is also looked at in tiles of about this side, so that small codes are found."""
+THUMBNAIL_PX = 256
+"""In a picture no larger than this, any code that can be read is large enough for the small locator to find."""
 CLOSE_UP_SHARE, HINT_SHARE = 0.22, 0.4
 """A frame is a close-up if a code of the first share of its length can be read. Even a DataMatrix on the same pack
 then gets the second share of the least score in the whole frame, so only the tiles around such hints are looked at."""
@@ -57,20 +59,27 @@ class BarcodeTask:
     def __init__(
         self, locator: Network, reader: Network, min_score: float | None = None,
         product_of: Callable[[str], Item | None] = lambda _: None, in_store_codes: Sequence[str] = (),
+        small_locator: Network | None = None,
     ):  # fmt: skip
+        """`small_locator` has a smaller input, and is tried first on a thumbnail."""
+        self._small_locator = small_locator
         self.locator, self.reader, self.retail = locator, reader, RetailReader(reader)
         self.min_score = locator.thresholds["score"] if min_score is None else min_score
         self._product_of, self._layouts = product_of, (*in_store_codes, *USUAL_LAYOUTS)
 
     def __call__(self, image: Image) -> list[Barcode]:
         image = to_grey(image)  # colour tells nothing about a code, and triples the cost of every view
-        search = Search(self.locator, image, self.min_score * HINT_SHARE, MOST_REGIONS, TILE_PX)
-        large = [region for region in search.whole if region.length >= CLOSE_UP_SHARE * max(image.shape[:2])]
+        small_locator = self._small_locator if max(image.shape) <= THUMBNAIL_PX else None
+        found = (small_locator and self._codes(image, small_locator)) or self._codes(image, self.locator)
+        return [self._named(image, code) for code in with_parts_joined(found)]
+
+    def _codes(self, image: Image, locator: Network) -> list[Decoded]:
+        search = Search(locator, image, self.min_score * HINT_SHARE, MOST_REGIONS, TILE_PX)
+        large = [region for region in search.whole if region.length >= CLOSE_UP_SHARE * max(image.shape)]
         found = self._read_all(image, large, [])
         hints = [region for region in search.whole if region not in large and not _already_read(region, found)]
         regions = search.with_tiles(only_around=hints if found else None)
-        found = self._read_all(image, [region for region in regions if region not in large], found)
-        return [self._named(image, code) for code in with_parts_joined(found)]
+        return self._read_all(image, [region for region in regions if region not in large], found)
 
     def locate(self, image: Image) -> list[Region]:
         return _worth_reading(locate_regions(self.locator, image, self.min_score, MOST_REGIONS, TILE_PX))

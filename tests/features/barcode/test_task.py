@@ -30,6 +30,17 @@ def scene(label, degrees=0, blur=0.8):
     return cv2.GaussianBlur(image, (0, 0), blur)
 
 
+def test_a_thumbnail_needs_only_the_small_locator_and_is_read_without_it_too(analyzer):
+    task, thumbnail = (
+        analyzer.task("barcode"),
+        cv2.resize(scene(printed("4006381333931", Format.EAN13))[100:500, 200:600], (240, 240)),
+    )
+    full, small = Counted(task.locator), analyzer.bundle.model("barcode_locator_small")
+    for locator, full_looks in ((small, 0), (None, 1)):
+        codes = BarcodeTask(full, task.reader, small_locator=locator)(thumbnail)
+        assert ([code.gtin for code in codes], full.looks) == (["4006381333931"], full_looks)
+
+
 @pytest.mark.parametrize("degrees", [0, 33, 90, 180, 250])
 def test_a_blurred_code_at_any_angle(analyzer, degrees):
     (code,) = analyzer.barcodes(scene(printed("4006381333931", Format.EAN13), degrees, blur=2.4))
