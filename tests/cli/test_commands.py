@@ -87,7 +87,7 @@ def test_evaluate_counts_what_is_wrong(tmp_path, store):
         (
             "price",
             "price/lenta-robot",
-            {"labels_found": 0.88, "label_precision": 0.88, "whole_units_right": 0.85},
+            {"labels_found": 0.89, "label_precision": 0.89, "whole_units_right": 0.87},
             {"whole_units_wrong": 0.02},
         ),
         ("expiry", "expiry/thai-retail", {"dates_right": 0.9}, {"dates_wrong": 0}),

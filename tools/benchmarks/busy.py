@@ -14,6 +14,7 @@ import numpy as np
 
 from edge_app.core.arrays import Image
 from edge_app.core.config import Mqtt
+from edge_app.core.heap import keep_the_heap_small
 from edge_app.core.images import encode, resize
 from edge_app.core.scene import Scene
 from edge_app.daemon.runner import Runner
@@ -74,7 +75,8 @@ def _watch(config: Path, broker: Mqtt) -> tuple[object, ...]:
 
 
 def hazard_delays(data: Path, models: Path | None) -> Rows:
-    cv2.setNumThreads(1)  # as `aisled run` does
+    cv2.setNumThreads(1)  # these two as `aisled run` does
+    keep_the_heap_small()
     with rimi_catalog(data, models) as catalog, mosquitto(catalog.parent) as broker:
         floor: dict[str, Any] = {
             "source": _folder(catalog.with_name("floor"), _floor_story()),
