@@ -17,7 +17,7 @@ from edge_app.features.expiry.scoring import letters
 from edge_app.inference.manifest import ModelEntry, ModelFile
 from edge_app.inference.model import Model
 from tools.benchmarks.common import Rows, one_thread, photos, side_by_side
-from tools.training.labels import read_labels
+from tools.training.labels import Label, read_labels
 
 
 def against_peers(data: Path, models: Path | None) -> Rows:
@@ -50,12 +50,7 @@ def _barcodes(data: Path, models: Path | None) -> Rows:
         "OpenCV": by_opencv,
     }
     yield "barcodes", "reader", "read rate", "wrong", "median ms"
-    for name, prefix in (("muenster", ""), ("quagga", ""), ("zxing", ""), ("zxing", ("ean13-5", "upca-6"))):
-        labels = [
-            one
-            for one in read_labels(data / "barcode" / name)
-            if one.image.name.startswith(prefix) and (prefix or one.split == "val")
-        ]
+    for name, labels in _barcode_sets(data).items():
         images, truths = (
             [read_image(one.image) for one in labels],
             [{code.gtin for code in one.barcodes or []} for one in labels],
@@ -67,7 +62,16 @@ def _barcodes(data: Path, models: Path | None) -> Rows:
                 len(one - truth - set(label.also_visible))
                 for one, truth, label in zip(found, truths, labels, strict=True)
             )
-            yield name + " out of focus" * bool(prefix), reader, right, wrong, ms
+            yield name, reader, right, wrong, ms
+
+
+def _barcode_sets(data: Path) -> dict[str, list[Label]]:
+    every = {name: read_labels(data / "barcode" / name) for name in ("muenster", "quagga", "zxing")}
+    sets = {name: [one for one in labels if one.split == "val"] for name, labels in every.items()}
+    return sets | {
+        "zxing at 240x240": [one for one in sets["zxing"] if read_image(one.image).shape[:2] == (240, 240)],
+        "zxing out of focus": [one for one in every["zxing"] if one.image.name.startswith(("ean13-5", "upca-6"))],
+    }
 
 
 def _expanded(text: str, is_upce: bool) -> str:
