@@ -30,7 +30,7 @@ READING_S, FIRST_FRAME_S = 1.2, 20
 """A camera is read for the first time to see what decoding costs, and gets the second to give a frame at all."""
 MOST_LOAD = 0.8
 """The share of a worker or of the processor that may be planned for. The rest takes up crowds and the view check."""
-DAEMON_MB, EXPERT_MB, CAMERA_MB = 210, 130, 40
+DAEMON_MB, EXPERT_MB, CAMERA_MB = 215, 150, 40
 """Resident memory with no camera, for the expert, and for each 1080p stream, as `docs/speed.md` has them."""
 UNIT_MB = 900
 """The unit's `MemoryMax`."""
