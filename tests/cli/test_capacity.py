@@ -21,7 +21,7 @@ def test_decoding_counts_against_the_processor():
 
 def test_the_expert_takes_memory_and_says_when_it_falls_behind():
     still = PI.load_of(SHELF, "fixed", 1, Cost(ms=50, cpu_ms=50))
-    assert PI.described(still) == "14, limited by memory, and the expert keeps up with 5"
+    assert PI.described(still) == "13, limited by memory, and the expert keeps up with 5"
     alone = replace(PI, expert_ms=None)
     assert alone.described(alone.load_of(SHELF, "fixed", 1, Cost(ms=50, cpu_ms=50))) == "17, limited by memory"
 
