@@ -9,7 +9,7 @@ from edge_app.features.expiry.cues import Cue, cues_in
 from edge_app.inference.regions import Region
 from edge_app.inference.text import WIDE_GAP, Line, TextReader
 
-LINES = ((-3.1, 1), (-4.1, 1.05), (-2.5, 0.75))
+LINES = ((-3.1, 1), (-4.1, 1.05), (-2.5, 0.75), (-5.3, 1.15))
 """Where a heading may stand: its middle and its half-height, in the date's half-heights."""
 STRIP_LETTERS = 20
 """The length of a strip, in the date's characters."""

@@ -116,6 +116,11 @@ def test_a_reader_from_an_older_bundle_knows_only_the_start_of_the_alphabet(task
     assert [one.date for one in ExpiryTask(task.locator, Older())(photo("EXP 2027-05-08"))] == ["2027-05-08"]
 
 
+@pytest.mark.parametrize("seed", [1019, 1036], ids=["LOT NO. read as one word", "a heading far above"])
+def test_a_lot_number_is_no_expiry_date(task, seed):
+    assert outcome(task, "lot like a date", seed) == "right"
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("kind", [*WITH_EXPIRY, *WITHOUT_EXPIRY])
 def test_other_labels_of_each_kind(task, kind):
