@@ -50,7 +50,8 @@ _WORDS: dict[CueKind, str] = {
         製造日, 製造年月日, 製造, 加工日, 包装日, 生产日期, 生產日期, 生产, 制造日期, 제조일자, 제조, 포장일
     """,
     "lot": """
-        LOT, Lot no, Lot nr, Lote, Lotto, L, LN, Batch, Batch no, BN, B.No, Charge, Ch.-B., Los-Nr, Partij, Partida, 批号
+        LOT, Lot no, Lot nr, Lote, Lotto, L, LN, Batch, Batch no, BN, B.No, Charge, Ch.-B., Los-Nr, Partij, Partida,
+        批号
     """,
     "number": """
         PLU, Art, Artikel, Article, Item, SKU, Ref, Code, Codigo, Cod, No, Nr, Tel, Phone, Fax, Call, EST, Plant, Reg,
