@@ -80,17 +80,18 @@ def plain_reading(logits: Array) -> Reading | None:
 
 def likeliest(logits: Array) -> Reading:
     """The most probable code among those whose parity pattern and check digit hold, either way up."""
-    probabilities = softmax(logits.astype(np.float64))
+    logits = logits.astype(np.float64)
+    probabilities = softmax(logits)
     # Direction and first digit x place x digit.
     tables = np.concatenate([one[_PLACE, _SYMBOL] for one in (probabilities, turned(probabilities))])
     # The chance that the weighted digit sum is 0 modulo 10, by a Fourier transform over the ten residues.
     waves = (tables.transpose(1, 0, 2) @ _WAVES).prod(0) * np.tile(_ROOTS, (2, 1))
     valid = np.maximum(waves.real.mean(1), 0)
-    if not (gtin := spelt(probabilities.argmax(1).tolist())):
+    if plain := plain_reading(logits):
+        gtin, fit = plain.gtin, plain.fit
+    else:
         best = int(valid.argmax())
         gtin, fit = _best_path(tables[best], best % 10)
-    else:
-        fit = float(probabilities.max(1).prod())
     return Reading(gtin, fit / max(valid.sum(), fit, 1e-300), fit)
 
 
